@@ -1,0 +1,1 @@
+"""A frozen design and its outcomes to estimates."""

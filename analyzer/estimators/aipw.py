@@ -1,0 +1,30 @@
+"""Augmented inverse-probability weighting, which is right if either of its two models is."""
+
+from typing import ClassVar, Literal
+
+from analyzer.estimators.base import Predicting
+from analyzer.inference import ArmMeans
+from analyzer.sample import Sample
+
+
+class Aipw(Predicting):
+    estimator: Literal["aipw"]
+    needs_propensity: ClassVar[bool] = True
+
+    def arm_means(self, sample: Sample) -> ArmMeans:
+        weights, population, predictions = sample.propensity_weights, sample.population, self.predict(sample)
+        size = population.values.sum()
+        shares, arm_shares = population.values / size, sample.arms * (weights.values / size)
+        residuals = arm_shares * (sample.values - predictions.values)
+        means = predictions.values @ shares + residuals.sum(axis=1)
+        return ArmMeans(
+            means,
+            [(weights, residuals), (population, shares * (predictions.values - means[:, None]))],
+            [(predictions, shares - arm_shares)],
+        )
+
+    def describe(self) -> str:
+        return (
+            f"The outcome was modelled by {self.describe_models()}. Its average predictions were corrected by the "
+            "inverse-probability weighted residuals (the doubly robust AIPW estimator)."
+        )

@@ -1,0 +1,25 @@
+"""Weighted totals over the size of the population, without normalising the weights."""
+
+from typing import ClassVar, Literal
+
+from analyzer.estimators.base import Estimator
+from analyzer.inference import ArmMeans
+from analyzer.sample import Sample
+
+
+class HorvitzThompson(Estimator):
+    estimator: Literal["horvitz_thompson"]
+    needs_propensity: ClassVar[bool] = True
+
+    def arm_means(self, sample: Sample) -> ArmMeans:
+        weights, population = sample.propensity_weights, sample.population
+        size = population.values.sum()
+        parts = sample.arms * (weights.values * sample.values / size)
+        means = parts.sum(axis=1)
+        return ArmMeans(means, [(weights, parts), (population, -means[:, None] * population.values / size)])
+
+    def describe(self) -> str:
+        return (
+            "Each arm's inverse-probability weighted total was divided by the size of the population "
+            "(Horvitz and Thompson's estimator)."
+        )

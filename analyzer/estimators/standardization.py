@@ -1,0 +1,35 @@
+"""The parametric g-formula: predict everyone under each arm, and average."""
+
+from typing import Literal
+
+import numpy as np
+
+from analyzer.estimators.base import Predicting
+from analyzer.inference import ArmMeans
+from analyzer.outcome_model import Predictions
+from analyzer.sample import Sample, Weights
+
+
+def average(predictions: Predictions, population: Weights) -> ArmMeans:
+    shares = population.values / population.values.sum()
+    means = predictions.values @ shares
+    return ArmMeans(
+        means,
+        [(population, shares * (predictions.values - means[:, None]))],
+        [(predictions, np.broadcast_to(shares, predictions.values.shape))],
+    )
+
+
+class Standardization(Predicting):
+    estimator: Literal["standardization"]
+    weighted: bool = True
+
+    def arm_means(self, sample: Sample) -> ArmMeans:
+        weights = sample.design_weights if self.weighted else sample.observation_weights
+        return average(self.predict(sample, weights), sample.population)
+
+    def describe(self) -> str:
+        return (
+            f"The outcome was modelled by {self.describe_models()}, {'under' if self.weighted else 'without'} the "
+            "design's weights. Its predictions under each arm were averaged over the population."
+        )

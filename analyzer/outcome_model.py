@@ -1,0 +1,98 @@
+"""Regressions of the outcome, and each arm's predictions from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analyzer.sample import Sample, Weights
+from prespec_core.arrays import Flags, Floats, expit
+from prespec_core.columns import Numeric, Rows, rows_where, take
+from prespec_core.errors import Refusal
+from prespec_core.model_matrix import ModelMatrix
+from prespec_core.regression import Fit, fit_linear, fit_logistic
+from prespec_core.terms import Terms
+from prespec_core.wording import count, names
+
+
+@dataclass(frozen=True)
+class _Model:
+    fit: Fit
+    rows: Rows
+    logistic: bool
+    residuals: Floats  # weighted
+
+    def mean(self, matrix: ModelMatrix) -> Floats:
+        linear = matrix.combine(self.fit.coefficients)
+        return expit(linear) if self.logistic else linear
+
+
+def _fit(sample: Sample, terms: Terms, units: Flags, weights: Weights | None, logistic: bool) -> _Model:
+    rows = rows_where(units)
+    response = sample.values[rows]
+    matrix = ModelMatrix.of(terms, take(sample.frozen.columns, rows), response.size)
+    weight = None if weights is None else weights.values[rows]
+    fit = (fit_logistic if logistic else fit_linear)(matrix, response, weight)
+    if not fit.converged:
+        raise Refusal(f"The outcome model does not converge; see {names(fit.runaway_columns())}. Use fewer terms.")
+    if fit.used.sum() >= response.size:
+        raise Refusal(
+            f"The outcome model has as many columns as units ({response.size:,}), so it leaves no residual "
+            "to measure the uncertainty by. Give the analysis fewer `terms`."
+        )
+    fitted = _Model(fit, rows, logistic, response).mean(matrix)
+    return _Model(fit, rows, logistic, (response - fitted) * (1 if weight is None else weight))
+
+
+class Predictions:
+    """Each unit's expected outcome in each arm: a row an arm, 0 where it is not needed."""
+
+    def __init__(
+        self, sample: Sample, terms: Terms, *, by_arm: bool, logistic: bool, weights: Weights | None = None
+    ) -> None:
+        frozen = sample.frozen
+        self.weights = weights
+        self.rows = rows_where(frozen.design.kept)
+        self.values = np.zeros((2, frozen.size))
+        self.models: list[tuple[_Model, ModelMatrix]] = []
+        columns, size = take(frozen.columns, self.rows), int(frozen.design.kept.sum())
+        population = sample.population.values
+        # Overlap weights all but remove the units that are separated, so those need no prediction.
+        needed = (population > 1e-6 * population.max())[self.rows]
+        shared = None if by_arm else _fit(sample, terms, sample.observed, weights, logistic)
+        for arm, members in enumerate(sample.arms):
+            model = shared or _fit(sample, terms, sample.observed & members, weights, logistic)
+            assigned = {**columns, frozen.treatment: Numeric(np.full(size, arm, np.int8))}
+            matrix = model.fit.matrix.on(assigned, size)
+            _require_determined(model.fit, matrix, needed, "treatment" if arm else "control")
+            self.values[arm, self.rows] = model.mean(matrix)
+            self.models.append((model, matrix))
+
+    def correction(self, slopes: Floats) -> Floats:
+        """Each unit's influence, through the fitting, on arm means with these slopes in the predictions."""
+        influence = np.zeros_like(slopes)
+        for arm, (model, matrix) in enumerate(self.models):
+            slope, mean = slopes[arm, self.rows], self.values[arm, self.rows]
+            gradient = matrix.project(slope * mean * (1 - mean) if model.logistic else slope)
+            influence[arm, model.rows] = model.residuals * model.fit.matrix.combine(model.fit.bread @ gradient)
+        return influence
+
+
+def _require_determined(fit: Fit, matrix: ModelMatrix, needed: Flags, arm: str) -> None:
+    """Refuses a prediction that would depend on which redundant column happened to be dropped."""
+    if not fit.undetermined.size:
+        return
+    directions = fit.undetermined
+
+    def strays(block: Floats, rows: slice) -> tuple[Floats]:
+        size = np.abs(block)
+        rounding = 1e-6 * (np.abs(directions) @ size.max(axis=1))
+        return (((np.abs(directions @ block) > rounding[:, None]) & needed[rows]).sum(axis=1),)
+
+    (units,) = matrix.total(strays)
+    if units.any():
+        columns = [label for label, number in zip(fit.redundant, units, strict=True) if number]
+        raise Refusal(
+            f"The outcome model cannot predict under {arm} for {count(int(units.max()), 'unit')}: the units that it "
+            f"is fitted on say nothing about {names(columns)}. Merge rare levels, leave the column out of the "
+            "analysis's `terms`, or fit one model with `by_arm: false`."
+        )

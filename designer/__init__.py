@@ -1,0 +1,1 @@
+"""Baseline data to design: the graph, propensity scores, trimming, adjustment, balance and gates."""

@@ -1,0 +1,15 @@
+"""The ways to make the arms comparable. A method is one file, and one member of this union."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from designer.adjustment.exact import Exact
+from designer.adjustment.nearest import Nearest
+from designer.adjustment.stratification import Stratification
+from designer.adjustment.unadjusted import Unadjusted
+from designer.adjustment.weighting import Weighting
+from prespec_core.settings import defaulting
+
+AnyAdjustment = Weighting | Nearest | Exact | Stratification | Unadjusted
+Adjust = Annotated[AnyAdjustment, Field(discriminator="method"), defaulting("method", "weighting")]

@@ -1,0 +1,1 @@
+"""prespec runs an observational study as a good trial is run: design first, outcomes last."""

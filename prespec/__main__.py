@@ -1,0 +1,3 @@
+from prespec.cli import main
+
+main()

@@ -1,0 +1,147 @@
+"""What each command does, apart from how it is asked for and shown."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from prespec_core.errors import InputError, Refusal
+from prespec_core.progress import announce
+from studies.custody.key_file import KeyFile
+from studies.custody.releasing import lost_releases, release_outcomes, require_own_seal, rollback_message
+from studies.files import read_text, require_replaceable, write_text, writing
+from studies.protocol.loading import load_protocol, study_named_in
+from studies.record.events import Token
+from studies.record.history import History, read_histories
+from studies.record.receipt import Receipt
+from studies.record.store import Access, open_store
+from studies.steps.exporting import as_spreadsheet_text, rows_frame
+from studies.steps.registering import prepare, record_edits, register, require_unedited
+from studies.steps.verifying import check_record
+from studies.study import Study
+
+BUNDLE_COMMENT = b"a prespec bundle"
+
+
+@dataclass(frozen=True)
+class Target:
+    """STUDY on the command line: a study's name, or the path of its protocol."""
+
+    text: str
+
+    @property
+    def path(self) -> Path | None:
+        path = Path(self.text)
+        return path if path.suffix.lower() in (".yaml", ".yml") or path.name != self.text else None
+
+    @property
+    def name(self) -> str:
+        return study_named_in(self.path) if self.path else self.text
+
+
+@contextmanager
+def registered(protocol: Path, store: Path, custodian_key: Path | None = None) -> Iterator[Study]:
+    """The study, registered or with its edits recorded. Bad input leaves no new store behind."""
+    file = load_protocol(protocol)
+    prepared = None if store.exists() else prepare(file)
+    with open_store(store, "create") as opened:
+        study = Study(opened, file.protocol.study)
+        register(study, file, custodian_key, prepared)
+        del prepared
+        yield study
+
+
+@contextmanager
+def existing(target: Target, store: Path, access: Access) -> Iterator[Study]:
+    name = target.name
+    with open_store(store, access) as opened:
+        study = Study(opened, name)
+        study.require_registered()
+        yield study
+
+
+@contextmanager
+def up_to_date(target: Target, store: Path, step: str) -> Iterator[Study]:
+    """Given a protocol's path, `design` records its edits, and the steps that lock refuse them."""
+    with existing(target, store, "write") as study:
+        if target.path and step == "design":
+            record_edits(study, load_protocol(target.path))
+        elif target.path:
+            require_unedited(study, load_protocol(target.path), step)
+        yield study
+
+
+def histories_in(store: Path) -> dict[str, History]:
+    if not store.exists():
+        return {}
+    with open_store(store, "read") as opened:
+        return read_histories(opened.chain)
+
+
+def report_path(study: Study, output: Path | None) -> Path:
+    path = output or Path(f"{study.name}.html")
+    if path.suffix.lower() not in (".html", ".htm"):
+        require_replaceable(path, b'name="generator" content="prespec"', "report")
+    return path
+
+
+def write_report(study: Study, path: Path) -> Path:
+    from reports.page import render_report
+
+    check_record(study)
+    announce("Writing the report")
+    write_text(path, render_report(study.history))
+    return path
+
+
+def receipt_path(study: Study, output: Path | None) -> Path:
+    """An amended study's receipt gets a name of its own, so that the earlier one stays."""
+    amended = study.current.recorded.event.amendment is not None
+    path = output or Path(f"{study.name}{f'.{study.current.number}' if amended else ''}.receipt.json")
+    require_replaceable(path, b'"prespec_receipt"', "receipt")
+    return path
+
+
+def read_receipt(path: Path) -> Receipt:
+    return Receipt.parse(read_text(path, "receipt"), str(path))
+
+
+def read_own_receipt(path: Path, key_path: Path) -> tuple[Receipt, KeyFile]:
+    receipt, key = read_receipt(path), KeyFile.read(key_path)
+    require_own_seal(receipt, key)
+    return receipt, key
+
+
+def write_release(receipt: Receipt, key: KeyFile, output: Path, post_hoc: bool) -> Token:
+    require_replaceable(output, b'"prespec_release"', "release token")
+    if (lost := lost_releases(receipt, key)) and not post_hoc:
+        raise Refusal(f"{rollback_message(lost)} To release it all the same, with its results marked, add --post-hoc.")
+    with writing(output) as draft:
+        draft.touch(mode=0o600)  # its holder can read the outcomes
+        token = release_outcomes(receipt, key)
+        draft.write_text(token.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    return token
+
+
+def write_bundle(study: Study, path: Path, with_rows: bool) -> list[str]:
+    from reports.bundle import RESULT_COLUMNS, bundle_files, result_rows
+
+    if path.suffix.lower() != ".zip":
+        raise InputError(f"A bundle is a zip archive. Give {path} the ending .zip.")
+    require_replaceable(path, BUNDLE_COMMENT, "bundle")
+    check_record(study)
+    files = bundle_files(study.history, study.store.chain)
+    results = pl.DataFrame(
+        result_rows(study.history), ["version", "analysis", *RESULT_COLUMNS], infer_schema_length=None
+    )
+    files["results.csv"] = as_spreadsheet_text(results).write_csv()
+    if with_rows:
+        files["units.csv"] = as_spreadsheet_text(rows_frame(study)).write_csv()
+    with writing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = BUNDLE_COMMENT
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return list(files)

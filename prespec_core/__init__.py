@@ -1,0 +1,1 @@
+"""What both stages stand on: errors, settings, formulas, model matrices, regression, parallel work."""

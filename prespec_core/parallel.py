@@ -1,0 +1,51 @@
+"""Work on all cores whose result does not depend on how many there are."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from prespec_core.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    setting = os.environ.get("PRESPEC_THREADS")
+    if not setting:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InputError(f"PRESPEC_THREADS is `{setting}`. Set it to a whole number above 0, or unset it.")
+    return int(setting)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """The results in the order of the items, so that sums of them round the same way every time."""
+    work = list(items)
+    threads = min(thread_count(), len(work))
+    if threads <= 1:
+        yield from map(function, work)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(function, work)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _native_pools() -> Any:
+    import numpy  # noqa: F401  # the controller only finds libraries that are loaded
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def reproducible_arithmetic() -> Iterator[None]:
+    """Holds BLAS to one thread: it splits sums by its thread count, which changes their rounding."""
+    with _native_pools().limit(limits=1, user_api="blas"):
+        yield

@@ -1,0 +1,138 @@
+"""Least squares and unpenalised logistic regression, by Newton's method over row blocks."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from prespec_core.arrays import Flags, Floats, Numbers, expit, spread_sample
+from prespec_core.linear_algebra import independent_columns, inverse, null_directions
+from prespec_core.model_matrix import ModelMatrix
+
+MOST_PASSES = 100
+PILOT_ROWS = 50_000
+# Newton's decrement a unit. The step that falls below it is still taken, which squares the error.
+CONVERGED_BELOW = 1e-11
+# At a finite maximum the last step moves no unit this far; a separated unit's log odds move by about 1.
+RUNAWAY_STEP = 0.1
+
+
+@dataclass(frozen=True)
+class Fit:
+    matrix: ModelMatrix
+    coefficients: Floats
+    used: Flags
+    bread: Floats  # the inverse of the information
+    undetermined: Floats  # a row for each redundant column: a direction in which the data are silent
+    last_step: Floats | None = None  # kept only where the fit may be running off to infinity
+    converged: bool = True
+
+    @property
+    def redundant(self) -> list[str]:
+        return [label for label, used in zip(self.matrix.labels, self.used, strict=True) if not used]
+
+    def separated(self) -> Flags:
+        """The units whose response the model predicts perfectly."""
+        if self.last_step is None:
+            return np.zeros(self.matrix.size, bool)
+        return np.abs(self.matrix.combine(self.last_step)) > RUNAWAY_STEP
+
+    def runaway_columns(self) -> list[str]:
+        """The columns whose coefficients grow without bound, the fastest first."""
+        step = self.coefficients if self.last_step is None else self.last_step
+        sums, squares = self.matrix.total(lambda block, _: (block.sum(axis=1), (block * block).sum(axis=1)))
+        reach = np.abs(step) * np.sqrt(np.maximum(squares - sums * sums / self.matrix.size, 0))
+        order = np.argsort(-reach, kind="stable")
+        return [self.matrix.labels[column] for column in order if reach[column] > 0.05 * reach.max()]
+
+
+def _cross_products(block: Floats, weights: Floats | None) -> Floats:
+    if weights is not None:
+        block *= np.sqrt(weights)
+    return block @ block.T
+
+
+def fit_linear(matrix: ModelMatrix, response: Floats, weights: Floats | None = None) -> Fit:
+    level = response.mean()
+    target = (response - level) * (1 if weights is None else weights)
+    moments, gram = matrix.total(
+        lambda block, rows: (block @ target[rows], _cross_products(block, None if weights is None else weights[rows]))
+    )
+    used = independent_columns(gram)
+    bread = inverse(gram, used)
+    coefficients = bread @ moments
+    if (np.diag(bread) * np.diag(gram)).max() > 1e6:
+        # Nearly collinear columns cost the normal equations digits, which one more step wins back.
+        fitted = matrix.combine(coefficients) * (1 if weights is None else weights)
+        coefficients += bread @ matrix.project(target - fitted)
+    coefficients[0] += level
+    return Fit(matrix, coefficients, used, bread, null_directions(gram, used))
+
+
+class _Likelihood(NamedTuple):
+    value: Floats
+    score: Floats
+    information: Floats
+
+
+def _likelihood(matrix: ModelMatrix, response: Numbers, weights: Floats | None, at: Floats) -> _Likelihood:
+    def of_block(block: Floats, rows: slice) -> tuple[Floats, ...]:
+        weight = 1 if weights is None else weights[rows]
+        log_odds = at @ block
+        chance = expit(log_odds)
+        surprise = np.maximum(log_odds, 0) - np.log(np.maximum(chance, 1 - chance)) - response[rows] * log_odds
+        score = block @ (weight * (response[rows] - chance))
+        return -np.sum(weight * surprise), score, _cross_products(block, weight * chance * (1 - chance))
+
+    return _Likelihood(*matrix.total(of_block))
+
+
+def _pilot(matrix: ModelMatrix, response: Numbers, weights: Floats | None) -> Fit | None:
+    """A fit on a sample, which saves half of the passes over a large cohort."""
+    if matrix.size <= 2 * PILOT_ROWS:
+        return None
+    rows = spread_sample(matrix.size, PILOT_ROWS)
+    pilot = fit_logistic(matrix.take(rows), response[rows], None if weights is None else weights[rows])
+    return pilot if pilot.converged and not pilot.separated().any() else None
+
+
+def fit_logistic(matrix: ModelMatrix, response: Numbers, weights: Floats | None = None) -> Fit:
+    coefficients = np.zeros(len(matrix.labels))
+    pilot = _pilot(matrix, response, weights)
+    if pilot and pilot.used.all():
+        used, undetermined, here = pilot.used, pilot.undetermined, None
+    else:
+        here = _likelihood(matrix, response, weights, coefficients)
+        used = independent_columns(here.information)
+        undetermined = null_directions(here.information, used)
+    if pilot:
+        coefficients = pilot.coefficients * used
+    if pilot or here is None:
+        here = _likelihood(matrix, response, weights, coefficients)
+
+    tolerance = CONVERGED_BELOW * (matrix.size if weights is None else weights.sum())
+    shrink = 1.0
+    for _ in range(MOST_PASSES):
+        bread = inverse(here.information, used)
+        step = bread @ here.score
+        if step @ here.score < tolerance:
+            return Fit(matrix, coefficients + step, used, bread, undetermined, step)
+        there = _likelihood(matrix, response, weights, coefficients + shrink * step)
+        if there.value >= here.value - tolerance:
+            coefficients, here, shrink = coefficients + shrink * step, there, 1.0
+        else:
+            shrink /= 2
+    return Fit(matrix, coefficients, used, bread, undetermined, converged=False)
+
+
+def logistic_correction(matrix: ModelMatrix, response: Numbers, chance: Floats, slopes: Floats) -> Floats:
+    """Each unit's influence on some estimates through a fitted logistic model.
+
+    `slopes` has a row an estimate: its derivative with respect to each unit's log odds.
+    """
+    gradients, information = matrix.total(
+        lambda block, rows: (slopes[:, rows] @ block.T, _cross_products(block, chance[rows] * (1 - chance[rows])))
+    )
+    influence = matrix.combine(gradients @ inverse(information, independent_columns(information)))
+    influence *= response - chance
+    return influence

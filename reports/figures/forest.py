@@ -1,0 +1,46 @@
+"""Estimates with their intervals: a panel for each outcome and measure, since each has its own scale."""
+
+from collections.abc import Mapping
+
+from markupsafe import Markup
+
+from analyzer.results import Result
+from reports.figures.canvas import BLUE, GREY, RED, WIDTH, Canvas, Scale, shorten
+from reports.numbers import with_interval
+from studies.protocol.model import Protocol
+
+ROW, AXIS, HEADING = 24, 52, 26
+
+
+def forest_plot(results: Mapping[str, Result], protocol: Protocol) -> Markup | None:
+    panels: dict[tuple[str, str], dict[str, Result]] = {}
+    for name, result in results.items():
+        if result.estimate is not None:
+            panels.setdefault((result.outcome, result.measure), {})[name] = result
+    if not panels:
+        return None
+    height = sum(HEADING + ROW * len(rows) + AXIS for rows in panels.values())
+    canvas, y = Canvas(height, "The estimates and their 95% intervals, which the table gives too."), 0.0
+    for (column, measure), rows in panels.items():
+        outcome, ratio = protocol.outcome(column), measure != "difference"
+        ends = [float(ratio), *(end for one in rows.values() for end in (one.lower, one.upper) if end is not None)]
+        low, high = min(ends), max(ends)
+        margin = 0.04 * (high - low)
+        scale = (
+            Scale(low / 1.02, high * 1.02, 200, 520, True) if ratio else Scale(low - margin, high + margin, 200, 520)
+        )
+        canvas.text(0, y + 10, shorten(outcome.label or column, 80), font_weight="bold")
+        y += HEADING
+        canvas.line(scale(float(ratio)), y, scale(float(ratio)), y + ROW * len(rows), GREY, stroke_dasharray="2 3")
+        for name, result in rows.items():
+            assert result.estimate is not None and result.lower is not None and result.upper is not None
+            middle, colour = y + ROW / 2, BLUE if result.prespecified else RED
+            canvas.text(0, middle, shorten(name, 26) if result.prespecified else f"{shorten(name, 16)} (post hoc)")
+            canvas.line(scale(result.lower), middle, scale(result.upper), middle, colour, stroke_width=2)
+            canvas.add("rect", x=scale(result.estimate) - 4, y=middle - 4, width=8, height=8, fill=colour)
+            canvas.text(WIDTH, middle, "{} ({} to {})".format(*with_interval(result)), "end")
+            y += ROW
+        unit = f", {outcome.unit}" if outcome.unit and not ratio else ""
+        canvas.axis(scale, y, measure.replace("_", " ").capitalize() + unit)
+        y += AXIS
+    return canvas.svg()

@@ -1,0 +1,33 @@
+"""How numbers are shown, in the report and in the terminal."""
+
+import math
+
+from analyzer.results import Result
+
+
+def fixed(value: float, decimals: int) -> str:
+    return f"{value:z,.{decimals}f}"
+
+
+def significant(value: float, digits: int = 3) -> str:
+    if value and not 1e-5 <= abs(value) < 1e15:
+        return f"{value:.{digits - 1}e}"
+    return fixed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0)
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def with_interval(result: Result, scale: float = 1) -> tuple[str, str, str]:
+    """The estimate and its limits, to the decimals that give the interval's width two digits or three."""
+    assert result.estimate is not None and result.lower is not None and result.upper is not None
+    values = [scale * value for value in (result.estimate, result.lower, result.upper)]
+    width = abs(values[2] - values[1])
+    if result.measure == "difference":
+        decimals = max(0, 1 - math.floor(math.log10(width / 2))) if width else 6
+    else:
+        decimals = max(2, 1 - math.floor(math.log10(min(width, values[1]) or 1e-6)))
+    plain = decimals <= 8 and max(map(abs, values)) < 1e15
+    estimate, lower, upper = (fixed(value, decimals) if plain else f"{value:.4g}" for value in values)
+    return estimate, lower, upper

@@ -1,0 +1,68 @@
+"""The result, and the way to it, in words."""
+
+from analyzer.results import Result
+from designer.identification import Identification
+from prespec_core.wording import join
+from reports.numbers import with_interval
+from studies.protocol.model import Protocol
+
+
+def arm_names(protocol: Protocol) -> tuple[str, str]:
+    """The treated arm's, then the controls'."""
+    strategies, treatment = protocol.trial.strategies, protocol.trial.treatment
+    if strategies:
+        return strategies.treated, strategies.control
+    return f"{treatment.column} = {treatment.treated}", f"{treatment.column} = {treatment.control}"
+
+
+def result_sentence(result: Result, protocol: Protocol) -> str:
+    outcome = protocol.outcome(result.outcome)
+    name = outcome.label or outcome.column
+    if result.estimate is None:
+        return f"The effect on {name} could not be estimated. {result.error}"
+    treated, control = (f"“{arm}”" for arm in arm_names(protocol))
+    binary = outcome.type == "binary"
+    subject = f"the risk of {name}" if binary else f"mean {name}"
+    if result.measure != "difference":
+        estimate, lower, upper = with_interval(result)
+        subject = f"the odds of {name}" if result.measure == "odds_ratio" else subject
+        verb = "were" if result.measure == "odds_ratio" else "was"
+        finding = f"Under {treated}, {subject} {verb} an estimated {estimate} times as high as under {control}"
+    else:
+        # The limits follow the direction that the sentence names.
+        sign = -1 if result.estimate < 0 else 1
+        estimate, *limits = with_interval(result, sign * (100 if binary else 1))
+        lower, upper = limits[::sign]
+        unit = " percentage points" if binary else f" {outcome.unit}" if outcome.unit else ""
+        direction = "lower" if sign < 0 else "higher"
+        finding = f"Under {treated}, {subject} was an estimated {estimate}{unit} {direction} than under {control}"
+    sentence = f"{finding} (95% confidence interval {lower} to {upper})."
+    if result.p_value is not None and result.p_value >= 0.05:
+        sentence += " The interval includes no effect."
+    return sentence
+
+
+def identification_sentence(identification: Identification) -> str:
+    if identification.strategy == "randomized":
+        return "Treatment was assigned at random, so the effect is identified without adjustment."
+    adjusted = join(identification.adjustment_set, most=40)
+    if identification.graph_assumed:
+        if not adjusted:
+            return "The protocol has no graph and no covariates, so it assumes that nothing confounds the treatment."
+        return (
+            "The protocol has no graph, so one was assumed: every covariate causes the treatment and the outcomes, "
+            f"and nothing else confounds them. The adjustment set is {adjusted}."
+        )
+    if not adjusted:
+        return "In the declared graph no non-causal path is open, so the effect is identified without adjustment."
+    return f"In the declared graph, adjusting for {adjusted} closes every non-causal path from treatment to outcome."
+
+
+def variance_sentence(protocol: Protocol) -> str:
+    sentence = (
+        "Standard errors are the sandwich of the stacked estimating equations, so they allow for the fitted models, "
+        "and they take any trimming or matching as fixed. "
+    )
+    if protocol.data.cluster:
+        sentence += f"They are clustered on `{protocol.data.cluster}`. "
+    return sentence + "Intervals are normal and 95%; for ratios they are formed on the log scale."

@@ -1,0 +1,82 @@
+"""The key's holder consents to one frozen design. Custodians and self-blinded studies both go through here."""
+
+from prespec_core.errors import Refusal, VerificationError
+from studies.custody.key_file import KeyFile, ReleaseNote
+from studies.protocol.loading import parse_protocol
+from studies.record.events import Release, Token
+from studies.record.ledger import now
+from studies.record.receipt import Receipt
+from studies.record.signatures import is_signed, key_fingerprint
+
+
+def require_own_seal(receipt: Receipt, key: KeyFile) -> None:
+    content, seal = receipt.content, receipt.content.seal
+    if seal.public_key != key.public_key:
+        raise Refusal(
+            f"The study `{content.study}` was not sealed with {key.path}, whose fingerprint is "
+            f"{key_fingerprint(key.public_key)}. Use the key file that registered it."
+        )
+    if not is_signed(seal, content.seal_signature, key.public_key) or seal.study != content.study:
+        raise VerificationError(
+            "The baseline that this receipt describes is not the one that this key signed. Do not release it: "
+            "the store was altered after the registration."
+        )
+
+
+def lost_releases(receipt: Receipt, key: KeyFile) -> list[ReleaseNote]:
+    """Releases of this seal, for other plans, that the receipt's store has forgotten."""
+    content = receipt.content
+    return [
+        note
+        for note in key.notes
+        if note.seal == content.seal.id
+        and note.plan != content.plan_digest
+        and note.receipt not in content.continues
+        and not any(earlier.receipt == receipt.digest for earlier in key.notes)
+    ]
+
+
+def rollback_message(lost: list[ReleaseNote]) -> str:
+    return (
+        f"The key file shows that these outcomes were released on {lost[0].time[:10]} for another design or plan "
+        f"(receipt {lost[0].receipt[:12]}), which this store does not hold: an older copy of it was put back."
+    )
+
+
+def release_outcomes(receipt: Receipt, key: KeyFile) -> Token:
+    """The note is on disk before the token exists."""
+    content, seal = receipt.content, receipt.content.seal
+    if blocked := [name for name, gate in content.gates.items() if gate.blocks]:
+        raise Refusal(f"The receipt shows that the gate `{blocked[0]}` failed and was not waived. Do not release it.")
+    outcomes = [
+        name for name in parse_protocol("\n".join(content.protocol)).outcome_columns if name in seal.outcome_marks
+    ]
+    marks = [seal.outcome_marks[name] for name in outcomes]
+
+    own = next((note for note in key.notes if note.receipt == receipt.digest), None)
+    earlier = [
+        note
+        for note in key.notes[: key.notes.index(own) if own else None]
+        if note.plan != content.plan_digest
+        and set(note.outcome_marks) & set(marks)
+        # Another study of the same outcomes spoils nothing if this one was frozen first.
+        and (note.seal == seal.id or note.receipt in content.continues or note.time < content.frozen_at)
+    ]
+    if own is None:
+        own = ReleaseNote(
+            time=now(),
+            study=content.study,
+            seal=seal.id,
+            outcome_marks=marks,
+            receipt=receipt.digest,
+            plan=content.plan_digest,
+        )
+        key.note(own)
+    release = Release(
+        study=content.study,
+        receipt=receipt.digest,
+        time=own.time,
+        keys=key.outcome_keys(seal.id, outcomes),
+        released_before=earlier[0].time if earlier else None,
+    )
+    return Token(release=release, signature=key.sign(release))

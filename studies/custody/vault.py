@@ -1,0 +1,47 @@
+"""Seals outcomes with AES-256-GCM, each under a key of its own.
+
+An outcome is eight bytes a unit whatever its type and its gaps, so a ciphertext's length shows only
+how many units there are.
+"""
+
+import os
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from prespec_core.arrays import Floats
+from studies.record.digests import canonical
+from studies.record.ledger import damaged
+
+UNITS_IN_A_PART = 1 << 20
+NONCE_BYTES = 12
+
+
+def _context(baseline_digest: str, outcome: str, part: int) -> bytes:
+    """Ties a part to its place, so that it cannot be moved or set beside other baseline data."""
+    return canonical([baseline_digest, outcome, part])
+
+
+def seal_outcomes(outcomes: Mapping[str, Floats], keys: Mapping[str, str], baseline_digest: str) -> pl.DataFrame:
+    rows = []
+    for name, values in outcomes.items():
+        cipher = AESGCM(bytes.fromhex(keys[name]))
+        for part, start in enumerate(range(0, values.size, UNITS_IN_A_PART)):
+            nonce, plain = (os.urandom(NONCE_BYTES), values[start : start + UNITS_IN_A_PART].astype("<f8").tobytes())
+            rows.append((name, part, nonce + cipher.encrypt(nonce, plain, _context(baseline_digest, name, part))))
+    return pl.DataFrame(rows, {"outcome": pl.String, "part": pl.Int64, "ciphertext": pl.Binary}, orient="row")
+
+
+def open_outcomes(vault: pl.DataFrame, keys: Mapping[str, str], baseline_digest: str) -> dict[str, Floats]:
+    parts: dict[str, list[bytes]] = {name: [] for name in keys}
+    for name, part, sealed in vault.iter_rows():
+        if name in keys:
+            try:
+                cipher, context = AESGCM(bytes.fromhex(keys[name])), _context(baseline_digest, name, part)
+                parts[name].append(cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], context))
+            except (InvalidTag, ValueError):
+                raise damaged(f"the sealed outcome `{name}` does not open with its key") from None
+    return {name: np.frombuffer(b"".join(plain), "<f8") for name, plain in parts.items()}

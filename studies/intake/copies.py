@@ -1,0 +1,71 @@
+"""Recognises an outcome under another name."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from prespec_core.arrays import Floats, spread_sample
+from studies.intake.values import as_categorical, as_floats, read_numbers
+
+# The log of how many orderings of a column there must be before its agreement is taken as no accident.
+BEYOND_CHANCE = math.log(1e9)
+FEWEST_VALUES_OF_A_ROUNDING = 10
+
+
+def comparable(column: pl.Series) -> Floats | None:
+    """The column as numbers, if it is numbers or two labels."""
+    numbers, strange = read_numbers(column)
+    if not strange.any():
+        return as_floats(numbers)
+    if column.n_unique() > 3:
+        return None
+    codes = as_categorical(column).codes
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _both_known(one: Floats, other: Floats) -> tuple[Floats, Floats]:
+    known = ~(np.isnan(one) | np.isnan(other))
+    return one[known], other[known]
+
+
+def _follows(fine: Floats, coarse: Floats) -> bool:
+    """Whether `coarse` is a monotone function of `fine`."""
+    order = np.argsort(fine)
+    steps = np.diff(coarse[order])
+    return not steps[np.diff(fine[order]) == 0].any() and bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _monotone(one: Floats, other: Floats) -> bool:
+    return _follows(one, other) or _follows(other, one)
+
+
+def _beyond_chance(counts: np.ndarray) -> bool:
+    return counts.size > 20 or math.lgamma(counts.sum() + 1) - sum(math.lgamma(n + 1) for n in counts) > BEYOND_CHANCE
+
+
+def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool:
+    """Whether the column equals the outcome or, with `recoded`, is it rescaled, rounded or relabelled."""
+    for most in (200, 20_000, outcome.size):  # a sample settles nearly every column
+        rows = spread_sample(outcome.size, most)
+        values = comparable(column.gather_every(rows.step))
+        if values is None:
+            return False
+        one, other = _both_known(values, outcome[rows])
+        if not (np.array_equal(one, other) or (recoded and _monotone(one, other))):
+            return False
+    fewer, more = sorted((np.unique(each, return_counts=True)[1] for each in (one, other)), key=len)
+    if fewer.size < 2:
+        return False
+    if np.array_equal(one, other) and one.size == np.count_nonzero(~np.isnan(outcome)):
+        return True
+    return (fewer.size == more.size or fewer.size >= FEWEST_VALUES_OF_A_ROUNDING) and _beyond_chance(fewer)
+
+
+def tells_of(known: Floats, outcome: Floats) -> bool:
+    """Whether someone who has seen `known` has as good as seen the outcome."""
+    one, other = _both_known(known, outcome)
+    fewer = min((np.unique(each, return_counts=True)[1] for each in (one, other)), key=len)
+    if fewer.size < 2 or not (_beyond_chance(fewer) or (np.array_equal(one, other) and one.size == outcome.size)):
+        return False
+    return _monotone(one, other) or abs(np.corrcoef(one, other)[0, 1]) > 0.95

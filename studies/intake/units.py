@@ -1,0 +1,133 @@
+"""From stored baseline data to the typed units that a protocol describes. No source and no key is needed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from designer.cohort import Cohort
+from designer.missing import Completed, complete
+from prespec_core.arrays import Flags, Integers
+from prespec_core.columns import Categorical, Column, Numeric
+from prespec_core.errors import InputError
+from prespec_core.model_matrix import MOST_COLUMNS
+from prespec_core.parallel import in_parallel
+from prespec_core.wording import count, names
+from studies.intake.splitting import numeric_covariate
+from studies.intake.table import Table, require_unambiguous
+from studies.intake.values import GAP_WORDS, among, as_categorical, as_floats, as_ids
+from studies.protocol.model import Treatment
+from studies.protocol.roles import Roles
+from studies.record.events import Exclusion
+
+
+@dataclass(frozen=True)
+class Units:
+    ids: pl.Series  # numbers in the store's order, where the protocol names no id
+    treated: Flags
+    completed: Completed
+    clusters: Integers | None
+    stored_rows: Integers
+    exclusions: list[Exclusion]  # by criteria added since the registration
+
+
+def why_source_is_needed(roles: Roles, registered: Roles) -> str | None:
+    """What an edit asks for that the stored baseline and the sealed outcomes cannot give."""
+    new, old = roles.protocol, registered.protocol
+    for key in ("source", "id", "missing_values"):
+        if getattr(new.data, key) != getattr(old.data, key):
+            return f"changes `data.{key}`"
+    for outcome in new.trial.outcomes:
+        if outcome.column not in old.outcome_columns:
+            return f"adds the outcome `{outcome.column}`"
+        sealed = old.outcome(outcome.column)
+        if (
+            (outcome.type, outcome.event_value) != (sealed.type, sealed.event_value)
+            or roles.definition([outcome.column]) != registered.definition([outcome.column])
+            or (sealed.missing and not outcome.missing)
+        ):
+            return f"redefines the outcome `{outcome.column}`"
+    criteria = {criterion.where for criterion in new.trial.eligibility}
+    for criterion, columns in zip(old.trial.eligibility, registered.criteria, strict=True):
+        if criterion.where not in criteria or roles.definition(columns) != registered.definition(columns):
+            return f"changes or drops the criterion `{criterion.name}` (a further criterion would need no source)"
+    if new.data.id and roles.definition([new.data.id]) != registered.definition([new.data.id]):
+        return "changes `data.id`"
+    stored = set(registered.baseline) - set(old.data.derive)
+    if absent := [name for name in roles.baseline if name not in new.data.derive and name not in stored]:
+        return f"uses {names(absent)}, which the store does not hold"
+    for name, kind in new.covariates.items():
+        if kind == "categorical" and old.covariates.get(name) == "numeric" and name in stored:
+            return f"makes `{name}` categorical, which was stored as numbers"
+    return None
+
+
+def _arms(column: pl.Series, treatment: Treatment) -> Flags:
+    name, coded = treatment.column, as_categorical(column)
+    treated, control = (np.array(among(coded.levels, one), bool) for one in (treatment.treated, treatment.control))
+    stray = [level for level, known in zip(coded.levels, treated ^ control, strict=True) if not known]
+    if column.null_count() or any(level in GAP_WORDS for level in stray):
+        raise InputError(
+            f"The treatment `{name}` is missing for some eligible units. Fill it in, or exclude and count them with "
+            f"an eligibility criterion such as `{name} IS NOT NULL`."
+        )
+    if stray:
+        raise InputError(
+            f"The treatment `{name}` holds {names(coded.levels, most=6)}, and the protocol's arms are "
+            f"`{treatment.treated}` (treated) and `{treatment.control}` (control). Set `treated` and `control` "
+            "under `trial.treatment`, and exclude any other arm under `trial.eligibility`."
+        )
+    if not treated.any() or not control.any():
+        absent = treatment.control if treated.any() else treatment.treated
+        raise InputError(f"No eligible unit has `{name}` = `{absent}`. A study needs both arms: check the eligibility.")
+    arms: Flags = treated[coded.codes]
+    return arms
+
+
+def _codes(column: pl.Series, roles: Roles) -> Categorical:
+    coded = as_categorical(column)
+    require_unambiguous(pl.Series(column.name, coded.levels, pl.String), roles)
+    return coded
+
+
+def _covariate(column: pl.Series, roles: Roles) -> Column:
+    if roles.protocol.covariates[column.name] == "numeric":
+        numbers = numeric_covariate(column)
+        return Numeric(as_floats(numbers) if numbers.null_count() else numbers.to_numpy())
+    coded = _codes(column, roles)
+    if len(coded.levels) > MOST_COLUMNS or len(coded.levels) == column.len() > 20:
+        raise InputError(
+            f"`{column.name}` is declared categorical, and has {len(coded.levels):,} levels among "
+            f"{count(column.len(), 'unit')} (the limit is {MOST_COLUMNS:,}). If it is an id, remove it from "
+            "`covariates`. If it is a measurement, declare it numeric."
+        )
+    return coded
+
+
+def _clusters(column: pl.Series, roles: Roles) -> Integers:
+    if column.null_count():
+        raise InputError(
+            f"The cluster `{column.name}` is missing for {count(column.null_count(), 'unit')}. Fill it in."
+        )
+    return _codes(column, roles).codes.astype(np.intp)
+
+
+def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adjustment_set: list[str]) -> Units:
+    protocol, data = roles.protocol, roles.protocol.data
+    current = [one for one in baseline if roles.definition([one.name]) == registered.definition([one.name])]
+    table = Table(pl.DataFrame(current), roles)
+    applied = {criterion.where for criterion in registered.protocol.trial.eligibility}
+    exclusions = table.restrict([one for one in protocol.trial.eligibility if one.where not in applied])
+    table.require([*roles.structural, *adjustment_set])
+
+    treated = _arms(table.columns[protocol.trial.treatment.column], protocol.trial.treatment)
+    typed = in_parallel(lambda name: _covariate(table.columns[name], roles), adjustment_set)
+    cohort = Cohort(treated, dict(zip(adjustment_set, typed, strict=True)))
+    return Units(
+        ids=as_ids(table.columns[data.id] if data.id else table.rows + 1),
+        treated=treated,
+        completed=complete(cohort, protocol.design.missing),
+        clusters=_clusters(table.columns[data.cluster], roles) if data.cluster else None,
+        stored_rows=table.rows.to_numpy(),
+        exclusions=exclusions,
+    )

@@ -1,0 +1,141 @@
+"""What a column's cells mean: numbers, codes, dates, and gaps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from prespec_core.arrays import Floats
+from prespec_core.columns import Categorical
+from prespec_core.errors import InputError
+
+# Among numbers these can only mean a gap. Among codes they might be real, so there they are queried.
+GAP_WORDS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."]
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_EXACT_BELOW = 2.0**53
+
+
+def plain(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
+    """One of the few types that are stored, with null for every gap."""
+    kind = column.dtype
+    if kind in (pl.Boolean, pl.Null):
+        column = column.cast(pl.Int8)
+    elif kind.is_integer() and kind != pl.Int8:
+        fitting = column.cast(pl.Int64, strict=False)
+        column = fitting if fitting.null_count() == column.null_count() else column.cast(pl.String)
+    elif kind.is_decimal() and not getattr(kind, "scale", 0):
+        return plain(column.cast(pl.Int128), missing)
+    elif kind.is_float() or kind.is_decimal():
+        column = column.cast(pl.Float64)
+        column = column.fill_nan(None) if column.is_nan().any() else column
+    elif kind in (pl.String, pl.Categorical, pl.Enum):
+        column = column.cast(pl.String).str.strip_chars()
+        return _without(column, column.is_in(["", *missing]))
+    elif kind == pl.Datetime:
+        column = column.dt.replace_time_zone(None).dt.cast_time_unit("us")
+    elif kind not in (pl.Int8, pl.Date):
+        raise InputError(f"`{column.name}` is of type {kind.base_type()}. Use numbers, text, dates or booleans.")
+    if missing and column.dtype.is_numeric():
+        codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+        column = _without(column, column.cast(pl.Float64).is_in(codes.to_list()))
+    return column
+
+
+def _without(column: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return column.set(unwanted.fill_null(False), None) if unwanted.any() else column
+
+
+def read_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The cells as numbers, and which of them hold something else."""
+    if column.dtype.is_numeric():
+        return column, pl.repeat(False, column.len(), eager=True)
+    if column.dtype != pl.String:
+        return column.clear(column.len()).cast(pl.Float64), column.is_not_null()
+    numbers = column.cast(pl.Float64, strict=False)
+    strange = numbers.is_null() & column.is_not_null()
+    if strange.any():
+        truths = column.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Float64)
+        numbers = numbers.fill_null(truths)
+        strange = numbers.is_null() & ~column.is_in(GAP_WORDS).fill_null(True)
+    return numbers.fill_nan(None), strange
+
+
+def is_whole(numbers: pl.Series) -> bool:
+    if numbers.dtype.is_integer():
+        return True
+    return all(bool(((part == part.floor()) & (part.abs() < _EXACT_BELOW)).all()) for part in (numbers[:100], numbers))
+
+
+def narrowest(numbers: pl.Series) -> pl.Series:
+    """The same type for the same values, whichever file they came from."""
+    small = is_whole(numbers) and bool(numbers.is_between(-128, 127).all())
+    return numbers.cast(pl.Int8 if small else pl.Float64)
+
+
+def as_floats(numbers: pl.Series) -> Floats:
+    return numbers.cast(pl.Float64).fill_null(np.nan).to_numpy()
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        whole = (column == column.floor()) & (column.abs() < _EXACT_BELOW)
+        return column.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, column.cast(pl.String))
+    return column.cast(pl.String)
+
+
+def as_ids(column: pl.Series) -> pl.Series:
+    """Text, or integers where those spell every id exactly, since they sort and digest faster."""
+    if column.dtype.is_integer() and bool((column >= 0).all()):
+        return column.cast(pl.Int64)
+    text = as_text(column)
+    integers = text.cast(pl.Int64, strict=False)
+    exact = bool((integers.cast(pl.String).eq_missing(text) & (integers >= 0)).all())
+    return integers if exact else text
+
+
+def as_categorical(column: pl.Series) -> Categorical:
+    """Levels that are numbers come first, in their order."""
+    distinct = column.unique().drop_nulls()
+    text = as_text(distinct)
+    if text.str.to_lowercase().is_in(list(_TRUTHS)).all():
+        text = as_text(read_numbers(text)[0])
+    levels = pl.DataFrame({"number": text.cast(pl.Float64, strict=False), "text": text})
+    names = levels.unique("text").sort("number", "text", nulls_last=True)["text"]
+    kind = pl.Int8 if names.len() < 128 else pl.Int32
+    code_of_distinct = text.replace_strict(names, pl.int_range(names.len(), eager=True), return_dtype=kind)
+    codes = column.replace_strict(distinct, code_of_distinct, default=-1, return_dtype=kind)
+    return Categorical(codes.to_numpy(), tuple(names))
+
+
+def among(levels: Sequence[str], label: str) -> list[bool]:
+    """Which levels a protocol's label means: itself, or else the same number, with TRUE as 1."""
+    if label in levels:
+        exact = [level == label for level in levels]
+        if has_leading_zeros(pl.Series(levels, dtype=pl.String)):
+            return exact
+    *numbers, wanted = read_numbers(pl.Series([*levels, label], dtype=pl.String))[0]
+    return [
+        level == label or (wanted is not None and number == wanted)
+        for level, number in zip(levels, numbers, strict=True)
+    ]
+
+
+def has_leading_zeros(text: pl.Series) -> bool:
+    return bool(text.str.contains(r"^0\d").any())
+
+
+def for_sql(column: pl.Series, *, used_as_text: bool) -> pl.Series:
+    """A file's text is given to an expression as numbers or dates, unless it holds codes."""
+    if used_as_text:
+        return as_text(column) if column.dtype in (pl.String, pl.Int8, pl.Int64, pl.Float64) else column
+    if column.dtype == pl.String and not has_leading_zeros(column):
+        integers = column.cast(pl.Int64, strict=False)
+        if integers.null_count() == column.null_count():
+            return integers
+        numbers, strange = read_numbers(column)
+        if strange.any():
+            known = _without(column, column.is_in(GAP_WORDS))
+            dates = known.str.to_date("%Y-%m-%d", strict=False)
+            return dates if dates.null_count() == known.null_count() else column
+        column = numbers
+    return column.cast(pl.Int64) if column.dtype.is_numeric() and is_whole(column) else column

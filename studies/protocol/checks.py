@@ -1,0 +1,137 @@
+"""Whether a protocol's parts fit each other. No data are read."""
+
+import graphlib
+from collections.abc import Collection, Iterator
+
+from analyzer.estimators.base import Context, ModelBased
+from designer.graph.syntax import parse_dag
+from designer.identification import Identification
+from prespec_core.errors import Place, Problem
+from prespec_core.formula import parse_formula
+from prespec_core.terms import kind_faults, variables_in
+from prespec_core.wording import did_you_mean
+from studies.protocol.model import Protocol
+from studies.protocol.roles import Roles
+
+
+def column_problems(roles: Roles) -> Iterator[Problem]:
+    """What must hold before the graph can be asked anything."""
+    yield from _repeated_roles(roles.protocol)
+    yield from _graph_problems(roles.protocol)
+    try:
+        roles.derivation_order  # noqa: B018
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        yield Problem(
+            ("data", "derive", cycle[0]),
+            f"`{cycle[0]}` is derived from itself ({' -> '.join(cycle)}). Give a derived column a name of its own.",
+        )
+    else:
+        yield from _leaks(roles)
+
+
+def _repeated_roles(protocol: Protocol) -> Iterator[Problem]:
+    treatment = protocol.trial.treatment
+    if treatment.treated == treatment.control:
+        yield Problem(("trial", "treatment"), f"Both arms are `{treatment.treated}`. Give each its own value.")
+    if treatment.column in protocol.covariates:
+        yield Problem(("covariates", treatment.column), f"`{treatment.column}` is the treatment. Remove it here.")
+    if protocol.data.id in protocol.covariates:
+        yield Problem(("covariates", str(protocol.data.id)), f"`{protocol.data.id}` is the id. Remove it here.")
+    if protocol.data.cluster == treatment.column:
+        yield Problem(("data", "cluster"), "The treatment cannot be the cluster. Name the site or group instead.")
+    for index, column in enumerate(protocol.outcome_columns):
+        if column in protocol.outcome_columns[:index]:
+            yield Problem(("trial", "outcomes", index), f"The outcome `{column}` is listed twice. Keep one.")
+
+
+def _graph_problems(protocol: Protocol) -> Iterator[Problem]:
+    if protocol.dag is None:
+        return
+    dag, treatment = parse_dag(protocol.dag), protocol.trial.treatment.column
+    for role, name in [("treatment", treatment), *(("outcome", one) for one in protocol.outcome_columns)]:
+        if name not in dag.parents:
+            fix = did_you_mean(name, dag.nodes) or " Add it, with its causes."
+            yield Problem(("dag",), f"The {role} `{name}` is not in the graph.{fix}")
+    for mark, expected in (("exposure", [treatment]), ("outcome", protocol.outcome_columns)):
+        for node in dag.marked(mark):
+            if node not in expected:
+                yield Problem(("dag",), f"The graph marks `{node}` as [{mark}], and `trial` does not. Move the mark.")
+    for node in dag.marked("latent"):
+        if node in (treatment, *protocol.outcome_columns, *protocol.covariates):
+            yield Problem(("dag",), f"`{node}` is marked [latent], yet the protocol uses it. Remove one of the two.")
+    for node in dag.marked("selected"):
+        if node in (treatment, *protocol.outcome_columns, *protocol.covariates):
+            yield Problem(("dag",), f"`{node}` is marked [selected]. Give the selection a node of its own.")
+
+
+def _leaks(roles: Roles) -> Iterator[Problem]:
+    protocol, data = roles.protocol, roles.protocol.data
+    uses: list[tuple[Place, str | None, str]] = [
+        (("data", "id"), data.id, "the id"),
+        (("data", "cluster"), data.cluster, "the cluster"),
+        (("trial", "treatment"), protocol.trial.treatment.column, "the treatment"),
+        *((("data", "keep", index), name, "kept as baseline data") for index, name in enumerate(data.keep)),
+        # A covariate that the graph puts after an outcome is left out, with the reason.
+        *(
+            (("covariates", name), name, "a covariate")
+            for name in protocol.covariates
+            if name not in roles.consequences
+        ),
+        *(
+            (("trial", "eligibility", index), name, "used for eligibility")
+            for index, columns in enumerate(roles.criteria)
+            for name in columns
+        ),
+    ]
+    for place, name, use in uses:
+        if name in roles.sealed:
+            fix = "Use only what is known at time zero."
+            if place[1] == "eligibility" and name in protocol.outcome_columns:
+                fix = "For units without the outcome, give the outcome `missing: exclude` or `missing: weight`."
+            yield Problem(place, f"`{name}` cannot be {use}: it is {roles.sealed[name]}, so it is sealed. {fix}")
+    for index, name in enumerate(protocol.outcome_columns):
+        if not roles.secret_inputs(name):
+            yield Problem(
+                ("trial", "outcomes", index),
+                f"The outcome `{name}` follows from baseline columns alone, so the design could not be blind to it. "
+                "Remove from `covariates` whichever of its inputs is measured after time zero.",
+            )
+
+
+def plan_problems(protocol: Protocol, identification: Identification | None) -> Iterator[Problem]:
+    """Without an identification, every covariate is taken to be allowed."""
+    left_out = identification.left_out if identification else {}
+    usable = [name for name in protocol.covariates if name not in left_out]
+    treatment = protocol.trial.treatment.column
+
+    def formula_problems(formula: str | None, allowed: Collection[str]) -> Iterator[Problem]:
+        terms = parse_formula(formula) if formula else ()
+        for name in variables_in(terms):
+            if name in allowed:
+                continue
+            if name in left_out:
+                fault = f"The graph rules out `{name}`, {left_out[name]}. Remove it from `terms`."
+            elif name in (treatment, *protocol.outcome_columns):
+                fault = f"`{name}` is {'the treatment' if name == treatment else 'an outcome'}. Remove it from `terms`."
+            else:
+                fault = f"`{name}` is not a covariate.{did_you_mean(name, allowed) or ' List it under `covariates`.'}"
+            yield Problem(("terms",), fault)
+        yield from (Problem(("terms",), fault) for fault in kind_faults(terms, protocol.covariates))
+
+    plan = protocol.design
+    yield from (problem.under("design") for problem in plan.problems(protocol.trial.estimand, usable))
+    for problem in formula_problems(plan.propensity.terms if plan.propensity else None, usable):
+        yield problem.under("design", "propensity")
+    for index, analysis in enumerate(protocol.analyses):
+        problems = []
+        if any(analysis.name == earlier.name for earlier in protocol.analyses[:index]):
+            problems.append(Problem(("name",), f"Two analyses are named `{analysis.name}`. Rename one."))
+        if analysis.outcome in (None, *protocol.outcome_columns):
+            problems += analysis.problems(Context(plan, protocol.outcome(analysis.outcome), treatment))
+        else:
+            fix = did_you_mean(str(analysis.outcome), protocol.outcome_columns) or " List it under `trial.outcomes`."
+            problems.append(Problem(("outcome",), f"`{analysis.outcome}` is not an outcome.{fix}"))
+        if isinstance(analysis, ModelBased):
+            problems += formula_problems(analysis.terms, [*usable, treatment])
+        yield from (problem.under("analyses", index) for problem in problems)

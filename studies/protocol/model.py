@@ -1,0 +1,103 @@
+"""What a protocol may say."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from analyzer.estimators import Analysis
+from analyzer.outcome import Outcome
+from designer.estimand import Estimand
+from designer.graph.syntax import parse_dag
+from designer.plan import Brief, DesignPlan
+from prespec_core.settings import Settings, Text
+from studies.sql import Sql
+
+
+def _fit_for_a_file_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError("A study's name also names its files. Use up to 100 letters, digits, `_`, `-` and `.`.")
+    return name
+
+
+def _acyclic(text: str) -> str:
+    parse_dag(text)
+    return text
+
+
+class Data(Settings):
+    source: Text
+    id: Text | None = None
+    cluster: Text | None = None
+    keep: tuple[Text, ...] = ()
+    derive: dict[Text, Sql] = Field(default_factory=dict)
+    missing_values: tuple[Text, ...] | None = None
+
+
+class Criterion(Settings):
+    label: Text | None = None
+    where: Sql
+
+    @property
+    def name(self) -> str:
+        return self.label or self.where
+
+
+class Treatment(Settings):
+    column: Text
+    treated: Text = "1"
+    control: Text = "0"
+
+
+class Strategies(Settings):
+    treated: Text
+    control: Text
+
+
+class Trial(Settings):
+    eligibility: tuple[Criterion, ...] = ()
+    treatment: Treatment
+    strategies: Strategies | None = None
+    assignment: Text | None = None
+    time_zero: Text | None = None
+    follow_up: Text | None = None
+    outcomes: list[Outcome] = Field(min_length=1)
+    estimand: Estimand = Estimand.ATE
+
+
+class Assumptions(Settings):
+    """What no data can check, in the authors' words."""
+
+    treatment_versions: Text | None = None
+    no_interference: Text | None = None
+    measurement_error: Text | None = None
+
+
+class Protocol(Settings):
+    study: Annotated[Text, AfterValidator(_fit_for_a_file_name)]
+    title: Text | None = None
+    seed: int = Field(0, ge=0, lt=2**63)
+    data: Data
+    trial: Trial
+    assumptions: Assumptions = Assumptions()
+    covariates: dict[Text, Literal["numeric", "categorical"]] = Field(default_factory=dict)
+    dag: Annotated[Text, AfterValidator(_acyclic)] | None = None
+    design: DesignPlan = DesignPlan()
+    analyses: list[Analysis] = Field(min_length=1)
+
+    @property
+    def brief(self) -> Brief:
+        return Brief(self.design, self.trial.estimand, self.seed)
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        return [outcome.column for outcome in self.trial.outcomes]
+
+    def outcome(self, column: str | None) -> Outcome:
+        """The primary outcome, where no column is named."""
+        return next(outcome for outcome in self.trial.outcomes if column in (None, outcome.column))
+
+    def sections_changed_from(self, earlier: "Protocol") -> list[str]:
+        """Comments and layout are no change."""
+        before, after = earlier.model_dump(), self.model_dump()
+        return [section for section in after if before[section] != after[section]]

@@ -1,0 +1,1 @@
+"""What is stored: the ledger, its events, and the tables that they point to."""

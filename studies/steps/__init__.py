@@ -1,0 +1,1 @@
+"""The steps of a study. Each is one transaction, and is not done twice."""

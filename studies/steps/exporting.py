@@ -1,0 +1,50 @@
+"""A study's units as tables, a row each."""
+
+from pathlib import Path
+
+import polars as pl
+
+from prespec_core.errors import InputError
+from studies.files import require_replaceable, writing
+from studies.study import Study, design_table
+
+_HEADER = "id,treatment,kept,propensity,weight,set"
+# A spreadsheet would run a cell that starts like a formula; a leading apostrophe keeps it text.
+_FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"
+
+
+def as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
+
+
+def design_frame(study: Study) -> pl.DataFrame:
+    design, units = study.design(study.current), study.units(study.current)
+    identity = {
+        "id": units.ids.cast(pl.String),
+        "treatment": pl.Series(units.treated).cast(pl.Int8),
+        "kept": design.kept,
+    }
+    return pl.DataFrame(identity).hstack(design_table(design).drop("fate"))
+
+
+def rows_frame(study: Study) -> pl.DataFrame:
+    """The design beside the baseline data and, once they are unlocked, the outcomes."""
+    version = study.current
+    baseline = study.table(version.registration.event.baseline)[study.units(version).stored_rows]
+    outcomes = pl.DataFrame(study.outcomes(version) if version.unlocked else {}, nan_to_null=True)
+    parts = {"design": design_frame(study), "baseline": baseline, "outcome": outcomes}
+    return pl.DataFrame([column.alias(f"{part}.{column.name}") for part, frame in parts.items() for column in frame])
+
+
+def export_design(study: Study, path: Path) -> int:
+    """Returns the number of rows."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{path} must end in .csv or .parquet, which chooses the format.")
+    require_replaceable(path, _HEADER.encode(), "design that prespec exported")
+    frame = design_frame(study)
+    with writing(path) as draft, draft.open("wb") as file:
+        if path.suffix.lower() == ".csv":
+            as_spreadsheet_text(frame).write_csv(file)
+        else:
+            frame.write_parquet(file, metadata={"prespec": _HEADER})
+    return frame.height

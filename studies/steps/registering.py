@@ -1,0 +1,203 @@
+"""Records a protocol: the first time, as an edit, or as an amendment."""
+
+import difflib
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from prespec_core.arrays import Floats
+from prespec_core.errors import InputError, Refusal
+from prespec_core.progress import announce
+from studies.custody.exposure import Holdings, compare_with_earlier, holdings_of, refuse_sealed_names
+from studies.custody.key_file import KeyFile, beside
+from studies.custody.vault import seal_outcomes
+from studies.intake.splitting import Intake, split_source
+from studies.intake.units import Units, assemble_units, why_source_is_needed
+from studies.protocol.loading import ProtocolFile
+from studies.record.digests import digest_of, table_digest
+from studies.record.events import Amendment, Blinding, ProtocolRecorded, Registered, Seal
+from studies.record.store import artefact_of
+from studies.study import Study
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A source that has passed every check, before anything is stored."""
+
+    intake: Intake
+    units: Units
+
+
+def prepare(file: ProtocolFile) -> Prepared:
+    intake = split_source(file.source, file.roles)
+    return Prepared(intake, assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set))
+
+
+def register(study: Study, file: ProtocolFile, custodian_key: Path | None, prepared: Prepared | None = None) -> None:
+    """Registers a new study, or records the edits made to a registered one."""
+    if study.is_registered:
+        record_edits(study, file, custodian_key)
+        return
+    if custodian_key and custodian_key.resolve() == beside(study.store.path).resolve():
+        raise InputError(
+            f"{custodian_key} is where a self-blinded store keeps its key. Give the custodian's another name."
+        )
+    prepared = prepared or prepare(file)
+    key = KeyFile.read_or_create(custodian_key or beside(study.store.path))
+    _seal(study, file, prepared, key, "custodian" if custodian_key else "self")
+
+
+def _outcome_mark(key: KeyFile, values: Floats, has_id: bool) -> str:
+    # Without an id the units' order depends on which baseline columns are named.
+    return key.mark((values if has_id else np.sort(values)).astype("<f8").tobytes())
+
+
+def _seal(
+    study: Study,
+    file: ProtocolFile,
+    prepared: Prepared,
+    key: KeyFile,
+    blinding: Blinding,
+    amendment: Amendment | None = None,
+) -> None:
+    announce("Sealing the outcomes")
+    intake, source_mark = prepared.intake, key.mark_file(file.source)
+    earlier = [registration for history in study.histories.values() for registration in history.registrations]
+    holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
+    not_blind = compare_with_earlier(study.store, holdings, key, earlier)
+
+    seal_id, baseline = secrets.token_hex(16), artefact_of("baseline", intake.baseline)
+    sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
+    vault, has_id = artefact_of("vault", sealed), file.protocol.data.id is not None
+    seal = Seal(
+        id=seal_id,
+        study=study.name,
+        blinding=blinding,
+        public_key=key.public_key,
+        protocol_digest=digest_of(file.text),
+        screened=intake.screened,
+        exclusions=intake.exclusions,
+        baseline_digest=baseline.digest,
+        vault_digest=vault.digest,
+        source_mark=source_mark,
+        outcome_marks={name: _outcome_mark(key, values, has_id) for name, values in intake.outcomes.items()},
+    )
+    registered = Registered(
+        seal=seal,
+        signature=key.sign(seal),
+        baseline=baseline,
+        vault=vault,
+        sealed_columns=file.roles.sealed,
+        not_blind=not_blind,
+    )
+    announce("Storing the baseline data")
+    recorded = ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)
+    study.record([recorded, registered], {baseline.table: intake.baseline, vault.table: sealed}, prepared.units)
+
+
+def _key_in_force(study: Study, custodian_key: Path | None) -> KeyFile | None:
+    if custodian_key is None:
+        return study.own_key()
+    key, seal = KeyFile.read(custodian_key), study.current.registration.event.seal
+    if key.public_key != seal.public_key:
+        how = "self-blinded" if seal.blinding == "self" else "with another custodian's key"
+        raise Refusal(f"The study `{study.name}` was registered {how}. Use that key, or register it in a new store.")
+    return key
+
+
+def _source_changed(study: Study, file: ProtocolFile, key: KeyFile | None) -> bool:
+    registration = study.current.registration
+    seal = registration.event.seal
+    if file.protocol.data.source != registration.roles.protocol.data.source or not file.source.exists():
+        return False
+    if key:
+        return key.mark_file(file.source) != seal.source_mark
+    if seal.blinding == "custodian" and not registration.keys:
+        return False  # the analyst's commands never read the source
+    intake, opened = (
+        split_source(file.source, registration.roles),
+        holdings_of(study.store, registration, registration.keys),
+    )
+    return table_digest(intake.baseline) != seal.baseline_digest or not all(
+        np.array_equal(np.sort(values), np.sort(intake.outcomes[name]), equal_nan=True)
+        for name, values in opened.outcomes.items()
+    )
+
+
+def _changes(study: Study, file: ProtocolFile, key: KeyFile | None) -> list[str]:
+    sections = file.protocol.sections_changed_from(study.current.protocol)
+    return [*sections, "source file"] if _source_changed(study, file, key) else sections
+
+
+def _refuse_changes(study: Study, file: ProtocolFile, changes: list[str]) -> Refusal:
+    what = f"{file.path.name} differs from the study on record ({', '.join(changes)})"
+    if study.history.ever_frozen:
+        return Refusal(
+            f"{what}, and the study has been frozen. Undo the edit, or put it on record with "
+            f'`prespec amend {file.path.name} --reason "..."`.'
+        )
+    return Refusal(f"{what}. Record the edit and see its design first, with `prespec design {file.path.name}`.")
+
+
+def require_unedited(study: Study, file: ProtocolFile, step: str) -> None:
+    with study.attempting(step):
+        if changes := _changes(study, file, study.own_key()):
+            raise _refuse_changes(study, file, changes)
+
+
+def record_edits(study: Study, file: ProtocolFile, custodian_key: Path | None = None) -> None:
+    with study.attempting("edit"):
+        key = _key_in_force(study, custodian_key)
+        changes = _changes(study, file, key)
+        if changes and study.history.ever_frozen:
+            raise _refuse_changes(study, file, changes)
+        if changes:
+            _record_version(study, file, key, changes)
+
+
+def amend(study: Study, file: ProtocolFile, reason: str, custodian_key: Path | None = None) -> None:
+    if not reason.strip():
+        raise InputError("An amendment needs its reason. Give it with --reason.")
+    with study.attempting("amend"):
+        key, current = _key_in_force(study, custodian_key), study.current
+        changes = _changes(study, file, key)
+        if not changes and not current.rolled_back:
+            raise InputError(f"{file.path} says the same as version {current.number} on record. Edit it first.")
+        before, after = current.recorded.event.text.splitlines(), file.text.splitlines()
+        diff = difflib.unified_diff(
+            before, after, f"version {current.number}", f"version {current.number + 1}", lineterm=""
+        )
+        opened = study.history.outcomes_opened
+        amendment = Amendment(reason=reason.strip(), sections=changes, diff="\n".join(diff), outcomes_opened=opened)
+        _record_version(study, file, key, changes, amendment)
+
+
+def _record_version(
+    study: Study, file: ProtocolFile, key: KeyFile | None, changes: list[str], amendment: Amendment | None = None
+) -> None:
+    for earlier in study.history.registrations:
+        refuse_sealed_names(file.roles.baseline, earlier)
+    registration = study.current.registration
+    blinding = registration.event.seal.blinding
+    need = "follows a change of the source file" if "source file" in changes else None
+    need = need or why_source_is_needed(file.roles, registration.roles)
+    if need is None:
+        baseline = study.table(registration.event.baseline)
+        units = assemble_units(baseline, file.roles, registration.roles, file.identification.adjustment_set)
+        study.record(
+            [ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)], units=units
+        )
+    elif key is None and blinding == "self":
+        raise study.lost_key()
+    elif key is None:
+        command = "amend PROTOCOL --reason TEXT" if amendment else "register PROTOCOL"
+        raise Refusal(
+            f"This edit {need}, so it needs the source and the key. Give the custodian the store and the protocol, "
+            f"to run `prespec {command} --key FILE`."
+        )
+    elif not file.source.exists() and file.protocol.data.source == registration.roles.protocol.data.source:
+        raise Refusal(f"This edit {need}, so it needs the source, and {file.source} is not there. Put it back.")
+    else:
+        _seal(study, file, prepare(file), key, blinding, amendment)
