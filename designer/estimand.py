@@ -48,4 +48,5 @@ class Estimand(StrEnum):
         """The derivative of a unit's log weight with respect to its log odds of treatment."""
         if self is Estimand.ATO:
             return 1 - propensity - treated
-        return (propensity if self.focal_arm is None else float(self.focal_arm)) - treated.astype(float)
+        slope: Floats = (propensity if self.focal_arm is None else float(self.focal_arm)) - treated.astype(float)
+        return slope

@@ -1,25 +1,17 @@
 """How a study is shown in the terminal."""
 
-from designer.identification import Identification
 from designer.summary import DesignSummary
 from prespec.console import Console
+from prespec.graph_views import show_identification
 from prespec_core.wording import count, join
 from reports.numbers import p_value, with_interval
-from reports.sentences import identification_sentence, result_sentence
+from reports.sentences import result_sentence
 from studies.record.history import History, Version
 from studies.record.receipt import Receipt
 from studies.record.signatures import key_fingerprint
 from studies.record.standing import describe, next_step, standing
 
 MOST_BALANCE_ROWS = 8
-
-
-def show_identification(console: Console, identification: Identification) -> None:
-    console.say(identification_sentence(identification))
-    for name, reason in identification.left_out.items():
-        console.say(f"Left out: {name}, {reason}.")
-    if identification.not_in_graph:
-        console.say(f"Kept, though the graph does not mention them: {join(identification.not_in_graph)}.")
 
 
 def _show_registration(console: Console, version: Version) -> None:

@@ -7,15 +7,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from designer.graph.syntax import parse_dag
-from designer.identification import assumed_graph
 from prespec_core.wording import count, join
 from reports import numbers, sentences
-from reports.figures.causal_graph import causal_graph
 from reports.figures.forest import forest_plot
 from reports.figures.love_plot import MOST_ROWS, love_plot
 from reports.figures.overlap import overlap_plot
-from studies.protocol.roles import Roles
+from reports.graph_section import graph_section
 from studies.record.history import History, Version
 from studies.record.signatures import key_fingerprint
 from studies.record.standing import describe
@@ -58,16 +55,6 @@ def _environment() -> Environment:
     return environment
 
 
-def _graph(version: Version) -> Markup | None:
-    protocol, identification = version.protocol, version.recorded.event.identification
-    dag = parse_dag(protocol.dag) if protocol.dag else assumed_graph(Roles(protocol).question, identification.strategy)
-    roles = dict.fromkeys(dag.nodes, "not used")
-    roles |= dict.fromkeys(identification.adjustment_set, "adjusted for")
-    roles |= dict.fromkeys(identification.left_out, "left out")
-    roles |= {protocol.trial.treatment.column: "treatment", **dict.fromkeys(protocol.outcome_columns, "outcome")}
-    return causal_graph(dag, roles)
-
-
 def _eligibility_flow(version: Version) -> list[dict[str, Any]]:
     labels = {criterion.where: criterion.name for criterion in version.protocol.trial.eligibility}
     return [{"label": labels.get(one.where, one.where), **one.model_dump()} for one in version.exclusions]
@@ -88,14 +75,13 @@ def render_report(history: History) -> str:
             protocol=protocol,
             seal=version.registration.event.seal,
             identification=identification,
-            identification_sentence=sentences.identification_sentence(identification),
             variance_sentence=sentences.variance_sentence(protocol),
             summary=summary,
             arms=arms,
             analyzed=[one for one in history.versions if one.analyzed],
             amended=[one for one in history.versions if one.recorded.event.amendment],
             eligibility=_eligibility_flow(version),
-            graph=_graph(version),
+            graph=graph_section(version),
             love_plot=love_plot(summary) if summary and summary.balance else None,
             love_plot_rows=MOST_ROWS,
             overlap_plot=overlap_plot(summary.overlap, arms, summary.trim_bounds)

@@ -1,8 +1,6 @@
 """The result, and the way to it, in words."""
 
 from analyzer.results import Result
-from designer.identification import Identification
-from prespec_core.wording import join
 from reports.numbers import with_interval
 from studies.protocol.model import Protocol
 
@@ -40,22 +38,6 @@ def result_sentence(result: Result, protocol: Protocol) -> str:
     if result.p_value is not None and result.p_value >= 0.05:
         sentence += " The interval includes no effect."
     return sentence
-
-
-def identification_sentence(identification: Identification) -> str:
-    if identification.strategy == "randomized":
-        return "Treatment was assigned at random, so the effect is identified without adjustment."
-    adjusted = join(identification.adjustment_set, most=40)
-    if identification.graph_assumed:
-        if not adjusted:
-            return "The protocol has no graph and no covariates, so it assumes that nothing confounds the treatment."
-        return (
-            "The protocol has no graph, so one was assumed: every covariate causes the treatment and the outcomes, "
-            f"and nothing else confounds them. The adjustment set is {adjusted}."
-        )
-    if not adjusted:
-        return "In the declared graph no non-causal path is open, so the effect is identified without adjustment."
-    return f"In the declared graph, adjusting for {adjusted} closes every non-causal path from treatment to outcome."
 
 
 def variance_sentence(protocol: Protocol) -> str:
