@@ -18,11 +18,10 @@ class Measured:
 
 def run_once(command: Sequence[object]) -> Measured:
     """In a new folder, so that prespec starts from a fresh store."""
+    words = [str(word) for word in command]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=folder, stdout=subprocess.PIPE, stderr=errors, text=True
-        )
+        process = subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, stderr=errors, text=True)
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started

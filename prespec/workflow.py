@@ -17,9 +17,9 @@ from studies.protocol.loading import load_protocol, study_named_in
 from studies.record.events import Token
 from studies.record.history import History, read_histories
 from studies.record.receipt import Receipt
-from studies.record.store import Access, open_store
+from studies.record.store import Access, CreatedMeanwhile, open_store
 from studies.steps.exporting import as_spreadsheet_text, rows_frame
-from studies.steps.registering import prepare, record_edits, register, require_unedited
+from studies.steps.registering import record_edits, register, require_unedited
 from studies.steps.verifying import check_record
 from studies.study import Study
 
@@ -46,11 +46,13 @@ class Target:
 def registered(protocol: Path, store: Path, custodian_key: Path | None = None) -> Iterator[Study]:
     """The study, registered or with its edits recorded. Bad input leaves no new store behind."""
     file = load_protocol(protocol)
-    prepared = None if store.exists() else prepare(file)
     with open_store(store, "create") as opened:
         study = Study(opened, file.protocol.study)
-        register(study, file, custodian_key, prepared)
-        del prepared
+        try:
+            register(study, file, custodian_key)
+        except CreatedMeanwhile:
+            study = Study(opened, file.protocol.study)
+            register(study, file, custodian_key)
         yield study
 
 

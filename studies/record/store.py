@@ -21,6 +21,7 @@ FORMAT = 1
 SECONDS_TO_WAIT = 5.0
 
 Access = Literal["read", "write", "create"]
+Tables = Mapping[str, pl.DataFrame]
 
 _SCHEMA = f"""
 CREATE TABLE store AS SELECT {FORMAT} AS format, 0::BIGINT AS entries, '{ORIGIN}' AS head;
@@ -33,6 +34,10 @@ CREATE TABLE ledger (
 
 class NewerFormat(InputError):
     """The store says that a later version wrote it."""
+
+
+class CreatedMeanwhile(Exception):
+    """Another process made the store first. It is now open, and nothing of ours is in it."""
 
 
 def _quoted(name: str) -> str:
@@ -59,10 +64,25 @@ def _first_line(error: Exception) -> str:
 
 
 class Store:
-    def __init__(self, path: Path, database: duckdb.DuckDBPyConnection) -> None:
-        self.path, self.database = path, database
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.chain: list[Entry] = []
         self.checked: set[str] = set()  # tables known to match their digests
+        self._database: duckdb.DuckDBPyConnection | None = None
+
+    @property
+    def database(self) -> duckdb.DuckDBPyConnection:
+        assert self._database is not None
+        return self._database
+
+    def open(self, read_only: bool) -> None:
+        _require_database(self.path)
+        self._database = _connect(self.path, read_only)
         self.chain = self._read_chain()
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
 
     def _read_chain(self) -> list[Entry]:
         tables = self.tables()
@@ -106,27 +126,54 @@ class Store:
         self.checked.add(artefact.table)
         return frame.rechunk()
 
-    def append(self, study: str, events: Sequence[Event], tables: Mapping[str, pl.DataFrame] | None = None) -> None:
+    def append(self, study: str, events: Sequence[Event], tables: Tables | None = None) -> None:
         """All of it is stored, or none."""
-        chain, new = (list(self.chain), {name: (tables or {})[name] for name in set(tables or ()) - self.tables()})
+        chain, tables = list(self.chain), tables or {}
         for event in events:
             chain.append(next_entry(chain, study, event))
         try:
-            self.database.begin()
-            for name, frame in new.items():
-                renamed = frame.rename(dict(zip(frame.columns, _column_names(frame.columns), strict=True)))
-                self.database.register("incoming", ArrowStream(renamed))
-                self.database.execute(f"CREATE TABLE {_quoted(name)} AS FROM incoming")
-                self.database.unregister("incoming")
-            self.database.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", chain[len(self.chain) :])
-            self.database.execute("UPDATE store SET entries = ?, head = ?", [len(chain), chain[-1].hash])
-            self.database.commit()
+            if self._database is None:
+                self._create(chain, tables)
+            else:
+                tables = {name: tables[name] for name in tables.keys() - self.tables()}
+                _write(self.database, chain[len(self.chain) :], tables)
         except duckdb.Error as error:
-            with suppress(duckdb.Error):
-                self.database.rollback()
             raise _cannot_store(self.path, error) from None
         self.chain = chain
-        self.checked |= set(new)
+        self.checked |= set(tables)
+
+    def _create(self, chain: list[Entry], tables: Tables) -> None:
+        """The file appears with its first registration in it, so no failure leaves an empty store."""
+        with writing(self.path, replace=False) as draft, _connect(draft, read_only=False) as database:
+            database.execute(_SCHEMA)
+            _write(database, chain, tables)
+            database.checkpoint()
+        self.open(read_only=False)
+        if self.chain[: len(chain)] != chain:
+            raise CreatedMeanwhile
+        if self.chain != chain:
+            raise _busy(self.path)
+
+
+def _write(database: duckdb.DuckDBPyConnection, entries: list[Entry], tables: Tables) -> None:
+    database.begin()
+    try:
+        for name, frame in tables.items():
+            renamed = frame.rename(dict(zip(frame.columns, _column_names(frame.columns), strict=True)))
+            database.register("incoming", ArrowStream(renamed))
+            database.execute(f"CREATE TABLE {_quoted(name)} AS FROM incoming")
+            database.unregister("incoming")
+        database.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
+        database.execute("UPDATE store SET entries = ?, head = ?", [entries[-1].position, entries[-1].hash])
+    except BaseException:
+        with suppress(duckdb.Error):
+            database.rollback()
+        raise
+    database.commit()
+
+
+def _busy(path: Path) -> InputError:
+    return InputError(f"The store {path} is busy: another process has it open. Close that, or wait, and try again.")
 
 
 def _cannot_store(path: Path, error: duckdb.Error) -> InputError:
@@ -134,15 +181,6 @@ def _cannot_store(path: Path, error: duckdb.Error) -> InputError:
         f"The store {path} cannot be written ({_first_line(error)}). The earlier steps are safe. "
         "Free some disk space, check that the folder exists and is yours, and run the command again."
     )
-
-
-def _create(path: Path) -> None:
-    try:
-        with writing(path, replace=False) as draft, duckdb.connect(draft.absolute(), config=NO_REACH) as database:
-            database.execute(_SCHEMA)
-            database.checkpoint()
-    except duckdb.Error as error:
-        raise _cannot_store(path, error) from None
 
 
 def _require_database(path: Path) -> None:
@@ -164,15 +202,14 @@ def _connect(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
     deadline = time.monotonic() + SECONDS_TO_WAIT
     while True:
         try:
-            return duckdb.connect(path.absolute(), read_only=read_only, config=NO_REACH)
+            database = duckdb.connect(path.absolute(), read_only=read_only, config=NO_REACH)
+            return database.execute("SET enable_progress_bar = false")
         except duckdb.Error as error:
             message = _first_line(error)
             if not any(sign in message for sign in ("set lock", "another process", "different configuration")):
                 raise _cannot_open(path, error) from None
         if time.monotonic() > deadline:
-            raise InputError(
-                f"The store {path} is busy: another process has it open. Close that, or wait, and try again."
-            )
+            raise _busy(path)
         time.sleep(0.1)
 
 
@@ -187,9 +224,10 @@ def _cannot_open(path: Path, error: duckdb.Error) -> PrespecError:
 
 @contextmanager
 def open_store(path: Path, access: Access) -> Iterator[Store]:
-    if access == "create" and not path.exists():
-        _create(path)
-    _require_database(path)
-    with _connect(path, read_only=access == "read") as database:
-        database.execute("SET enable_progress_bar = false")
-        yield Store(path, database)
+    store = Store(path)
+    try:
+        if access != "create" or path.exists():
+            store.open(read_only=access == "read")
+        yield store
+    finally:
+        store.close()

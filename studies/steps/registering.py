@@ -2,7 +2,6 @@
 
 import difflib
 import secrets
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,8 @@ from prespec_core.progress import announce
 from studies.custody.exposure import Holdings, compare_with_earlier, holdings_of, refuse_sealed_names
 from studies.custody.key_file import KeyFile, beside
 from studies.custody.vault import seal_outcomes
-from studies.intake.splitting import Intake, split_source
-from studies.intake.units import Units, assemble_units, why_source_is_needed
+from studies.intake.splitting import split_source
+from studies.intake.units import assemble_units, why_source_is_needed
 from studies.protocol.loading import ProtocolFile
 from studies.record.digests import digest_of, table_digest
 from studies.record.events import Amendment, Blinding, ProtocolRecorded, Registered, Seal
@@ -22,20 +21,7 @@ from studies.record.store import artefact_of
 from studies.study import Study
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """A source that has passed every check, before anything is stored."""
-
-    intake: Intake
-    units: Units
-
-
-def prepare(file: ProtocolFile) -> Prepared:
-    intake = split_source(file.source, file.roles)
-    return Prepared(intake, assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set))
-
-
-def register(study: Study, file: ProtocolFile, custodian_key: Path | None, prepared: Prepared | None = None) -> None:
+def register(study: Study, file: ProtocolFile, custodian_key: Path | None) -> None:
     """Registers a new study, or records the edits made to a registered one."""
     if study.is_registered:
         record_edits(study, file, custodian_key)
@@ -44,9 +30,7 @@ def register(study: Study, file: ProtocolFile, custodian_key: Path | None, prepa
         raise InputError(
             f"{custodian_key} is where a self-blinded store keeps its key. Give the custodian's another name."
         )
-    prepared = prepared or prepare(file)
-    key = KeyFile.read_or_create(custodian_key or beside(study.store.path))
-    _seal(study, file, prepared, key, "custodian" if custodian_key else "self")
+    _seal(study, file, custodian_key or beside(study.store.path), "custodian" if custodian_key else "self")
 
 
 def _outcome_mark(key: KeyFile, values: Floats, has_id: bool) -> str:
@@ -57,13 +41,15 @@ def _outcome_mark(key: KeyFile, values: Floats, has_id: bool) -> str:
 def _seal(
     study: Study,
     file: ProtocolFile,
-    prepared: Prepared,
-    key: KeyFile,
+    key_path: Path,
     blinding: Blinding,
     amendment: Amendment | None = None,
 ) -> None:
+    intake = split_source(file.source, file.roles)
+    units = assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set)
     announce("Sealing the outcomes")
-    intake, source_mark = prepared.intake, key.mark_file(file.source)
+    key = KeyFile.read_or_create(key_path)
+    source_mark = key.mark_file(file.source)
     earlier = [registration for history in study.histories.values() for registration in history.registrations]
     holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
     not_blind = compare_with_earlier(study.store, holdings, key, earlier)
@@ -94,7 +80,7 @@ def _seal(
     )
     announce("Storing the baseline data")
     recorded = ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)
-    study.record([recorded, registered], {baseline.table: intake.baseline, vault.table: sealed}, prepared.units)
+    study.record([recorded, registered], {baseline.table: intake.baseline, vault.table: sealed}, units)
 
 
 def _key_in_force(study: Study, custodian_key: Path | None) -> KeyFile | None:
@@ -200,4 +186,4 @@ def _record_version(
     elif not file.source.exists() and file.protocol.data.source == registration.roles.protocol.data.source:
         raise Refusal(f"This edit {need}, so it needs the source, and {file.source} is not there. Put it back.")
     else:
-        _seal(study, file, prepare(file), key, blinding, amendment)
+        _seal(study, file, key.path, blinding, amendment)

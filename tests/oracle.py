@@ -1,0 +1,86 @@
+"""The estimators' definitions as stacked estimating equations, solved and differentiated numerically.
+
+It shares no code with prespec, and takes the long way round.
+"""
+
+import numpy as np
+from scipy.optimize import root
+from scipy.special import expit, logit
+
+
+def main_effects(data):
+    site = data["site"].to_numpy()
+    return np.column_stack(
+        [np.ones(data.height), (data["age"] - 55) / 10, data["smoker"], site == "south", site == "west"]
+    )
+
+
+def propensity(data):
+    x, a = main_effects(data), data["drug"].to_numpy()
+    return expit(x @ root(lambda beta: x.T @ (a - expit(x @ beta)), np.zeros(x.shape[1]), tol=1e-13).x)
+
+
+def _equations(parameters, x, a, y, seen, estimator, estimand, binary, missing, weighted):
+    width = x.shape[1]
+    with_arm = np.column_stack([x, a])
+    treatment, censoring, control, treated, means = np.split(parameters, np.cumsum([width, width + 1, width, width]))
+    e = expit(x @ treatment)
+    rows = [x.T * (a - e)]
+    if missing == "weight":
+        chance = expit(with_arm @ censoring)
+        rows.append(with_arm.T * (seen - chance))
+    else:
+        chance = 1
+        rows.append(np.tile(censoring[:, None], len(a)))
+    tilt = {"ATE": 1, "ATT": e, "ATC": 1 - e, "ATO": e * (1 - e)}[estimand]
+    weight = tilt / np.where(a, e, 1 - e) * seen / chance
+    population = {"ATE": np.ones(len(a)), "ATT": a, "ATC": 1 - a, "ATO": e * (1 - e)}[estimand]
+    population = population * (seen if missing == "exclude" else 1)
+    fitting = seen if estimator == "aipw" else weight if weighted else seen / chance
+
+    if estimator == "regression":
+        residual = fitting * (y - x @ control - a * (means[1] - means[0]))
+        rows += [x.T * residual, np.tile(treated[:, None], len(a)), a * residual, population * (x @ control - means[0])]
+        return np.vstack(rows)
+    for arm, coefficients, mean in ((1 - a, control, means[0]), (a, treated, means[1])):
+        predicted = expit(x @ coefficients) if binary else x @ coefficients
+        rows.append(x.T * arm * fitting * (y - predicted))
+        rows.append(
+            {
+                "difference": arm * weight * (y - mean),
+                "horvitz_thompson": arm * weight * y - population * mean,
+                "standardization": population * (predicted - mean),
+                "aipw": population * (predicted - mean) + arm * weight * (y - predicted),
+            }[estimator]
+        )
+    return np.vstack(rows)
+
+
+def stacked(data, outcome, estimator, estimand="ATE", measure="difference", missing=None, weighted=True, clusters=None):
+    """The estimate and its standard error."""
+    x, a, y = main_effects(data), data["drug"].to_numpy(), data[outcome].to_numpy().astype(float)
+    seen = ~np.isnan(y)
+    given = (x, a, np.nan_to_num(y), seen, estimator, estimand, outcome == "event", missing, weighted)
+
+    def total(parameters):
+        return _equations(parameters, *given).sum(axis=1)
+
+    def slopes(parameters):
+        steps = 1e-6 * np.eye(len(parameters))
+        return np.column_stack([total(parameters + step) - total(parameters - step) for step in steps]) / 2e-6
+
+    solution = np.zeros(4 * x.shape[1] + 3)
+    for _ in range(12):
+        solution -= np.linalg.solve(slopes(solution), total(solution))
+    influence = np.linalg.solve(slopes(solution), _equations(solution, *given))[-2:]
+    means = solution[-2:]
+    scale, slope = {
+        "difference": (lambda m: m, np.ones(2)),
+        "ratio": (np.log, 1 / means),
+        "odds_ratio": (logit, 1 / (means * (1 - means))),
+    }[measure]
+    effect, influence = np.diff(scale(means))[0], (slope * [-1, 1]) @ influence
+    if clusters is not None:
+        sums = np.bincount(clusters, influence)
+        influence = sums * np.sqrt(sums.size / (sums.size - 1))
+    return effect if measure == "difference" else np.exp(effect), np.linalg.norm(influence)

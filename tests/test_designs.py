@@ -1,0 +1,160 @@
+"""Every adjustment meets one contract, and each meets its own definition."""
+
+from typing import get_args
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import logit
+
+from analyzer.estimators.difference import Difference
+from analyzer.outcome import Outcome
+from analyzer.results import run_analyses
+from analyzer.sample import FrozenDesign
+from designer.adjustment import AnyAdjustment
+from designer.build import build_design
+from designer.cohort import Cohort
+from designer.estimand import Estimand
+from designer.missing import complete
+from designer.plan import Brief, DesignPlan
+from prespec_core.columns import Categorical
+from tests import oracle
+from tests.support import cohort
+
+METHODS = {get_args(kind.model_fields["method"].annotation)[0]: kind for kind in get_args(AnyAdjustment)}
+WAIVED = {"waive": {"max_smd": "Only the mechanics are under test"}}
+
+
+def exported(here, data, **changes):
+    answer = here.run(data, design__gates=WAIVED, **changes)
+    here.ask("export", "trial", "-o", "design.parquet")
+    return answer, pl.read_parquet(here.folder / "design.parquet")
+
+
+@pytest.mark.parametrize(
+    ("method", "estimand"),
+    [(name, one.value) for name, kind in METHODS.items() for one in kind.estimands if one != "ITT"],
+)
+def test_every_method_meets_the_contract(here, method, estimand):
+    data = cohort().with_columns(pl.col("age") // 5 * 5)
+    answer, design = exported(here, data, trial__estimand=estimand, design__adjust={"method": method})
+    assert design.columns == ["id", "treatment", "kept", "propensity", "weight", "set"]
+    assert design["id"].to_list() == data["person"].cast(str).to_list()
+    kept, treated, weight = design["kept"].to_numpy(), data["drug"].to_numpy() == 1, design["weight"].to_numpy()
+    assert np.array_equal(weight > 0, kept)
+    summary = answer["design"]
+    assert (summary["treated"], summary["control"]) == (np.sum(kept & treated), np.sum(kept & ~treated))
+    assert sum(step["treated"] + step["control"] for step in summary["dropped"]) == np.sum(~kept)
+    assert summary["ess_control"] == pytest.approx(weight[~treated].sum() ** 2 / np.sum(weight[~treated] ** 2))
+
+    def difference(values):
+        return np.average(values[treated], weights=weight[treated]) - np.average(
+            values[~treated], weights=weight[~treated]
+        )
+
+    assert answer.estimate == pytest.approx(difference(data["score"].to_numpy()))
+    arms = {"ATT": [treated], "ATC": [~treated]}.get(estimand, [treated, ~treated])
+    for name, values, ddof in (
+        ("age", data["age"], 1),
+        ("smoker", data["smoker"], 0),
+        ("site=west", data["site"] == "west", 0),
+    ):
+        spread = np.sqrt(np.mean([values.to_numpy()[arm].var(ddof=ddof) for arm in arms]))
+        assert summary["balance"][name]["smd_after"] == pytest.approx(difference(values.to_numpy()) / spread, abs=1e-9)
+    if design["set"].is_not_null().any():
+        assert design.filter("kept").group_by("set").agg(pl.col("treatment").n_unique())["treatment"].min() == 2
+    here.ask("verify", "trial", "--recompute")
+
+
+def greedy_by_brute_force(score, focal, group, caliper, ratio):
+    free, matches = ~focal, {}
+    for _ in range(ratio):
+        for unit in sorted(np.flatnonzero(focal), key=lambda unit: -score[unit]):
+            distance = np.where(free & (group == group[unit]), np.abs(score - score[unit]), np.inf)
+            if distance.min() <= min(caliper * score.std(ddof=1), 1e9):
+                free[distance.argmin()] = False
+                matches.setdefault(unit, {unit}).add(distance.argmin())
+    return sorted(map(sorted, matches.values()))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nearest_is_the_greedy_match_by_brute_force(here, seed):
+    random = np.random.default_rng(seed)
+    data = cohort(200, seed).with_columns(pl.col("age") + random.random(200))
+    estimand, caliper, ratio, exact = ("ATT", "ATC")[seed % 2], [None, 0.05, 0.3][seed % 3], 1 + seed // 3, seed > 3
+    adjust = {"method": "nearest", "caliper": caliper, "ratio": ratio, "exact": ["site"] * exact}
+    _, design = exported(here, data, trial__estimand=estimand, design__adjust=adjust)
+    score = logit(oracle.propensity(data)) * (1 if estimand == "ATT" else -1)
+    group = data["site"].to_numpy() if exact else np.zeros(200)
+    expected = greedy_by_brute_force(
+        score, data["drug"].to_numpy() == (estimand == "ATT"), group, caliper or np.inf, ratio
+    )
+    assert sorted(design.with_row_index().drop_nulls("set").group_by("set").agg("index")["index"].to_list()) == expected
+
+
+def test_matched_pairs_have_the_paired_standard_error(here):
+    data = cohort()
+    answer, design = exported(here, data, trial__estimand="ATT", design__adjust={"method": "nearest", "caliper": 0.2})
+    signed = design.with_columns(signed=data["score"] * (2 * data["drug"] - 1)).drop_nulls("set")
+    differences = signed.group_by("set").agg(pl.col("signed").sum())["signed"]
+    assert answer["results"]["primary"]["se"] == pytest.approx(differences.std() / differences.len() ** 0.5)
+
+
+@pytest.mark.parametrize("trim", [{"rule": "common_support"}, {"rule": "fixed", "lower": 0.28, "upper": 0.5}])
+def test_trimming_keeps_its_range_refits_and_says_who_is_left(here, trim):
+    data = cohort()
+    answer, design = exported(here, data, design__trim=trim)
+    first = oracle.propensity(data)
+    arms = [first[data["drug"].to_numpy() == arm] for arm in (0, 1)]
+    inside = (first >= trim.get("lower", max(map(min, arms)))) & (first <= trim.get("upper", min(map(max, arms))))
+    assert np.array_equal(design["kept"], inside)
+    result = answer["results"]["primary"]
+    assert (result["estimate"], result["se"]) == pytest.approx(
+        oracle.stacked(data.filter(inside), "score", "difference"), rel=1e-5
+    )
+    assert result["population"] == f"the {inside.sum()} of 600 eligible units that the design kept"
+
+
+def test_strata_are_cut_at_the_populations_quantiles(here):
+    data = cohort(601)
+    _, design = exported(here, data, trial__estimand="ATT", design__adjust={"method": "stratification", "strata": 4})
+    score = design["propensity"].to_numpy()
+    cuts = np.quantile(score[data["drug"].to_numpy() == 1], [0.25, 0.5, 0.75])
+    assert np.array_equal(design["set"], (score[:, None] >= cuts).sum(axis=1))
+
+
+def test_the_default_number_of_strata_grows_with_the_data(here):
+    small, large = (
+        here.run(cohort(size), design__adjust={"method": "stratification"})["design"] for size in (600, 20_000)
+    )
+    assert 5 <= small["sets"] < large["sets"] / 3
+    assert not small["dropped"] and not large["dropped"]
+
+
+@pytest.mark.parametrize("cell_size", [2, 4, 10])
+def test_exact_matching_in_small_cells_has_an_honest_standard_error(cell_size):
+    random = np.random.default_rng(cell_size)
+    cell = np.arange(1200) // cell_size
+    treated = random.random(1200) < 0.4
+    completed = complete(Cohort(treated, {"cell": Categorical(cell, tuple(map(str, np.unique(cell))))}), None)
+    brief = Brief(DesignPlan.model_validate({"adjust": {"method": "exact"}}), Estimand.ATE)
+    frozen = FrozenDesign(build_design(treated, completed, brief)[0], completed, brief, "drug", None)
+    plan, outcomes = [Difference(name="a", estimator="difference")], [Outcome(column="y", type="continuous")]
+    errors = [run_analyses(frozen, outcomes, {"y": cell + random.normal(size=1200)}, plan)["a"].se for _ in range(30)]
+    weight = frozen.design.weight
+    assert np.mean(errors) == pytest.approx(np.linalg.norm(weight) / (weight.sum() / 2), rel=0.04)
+
+
+def test_missing_covariates_are_excluded_or_marked_and_counted(here):
+    data = cohort().with_columns(
+        age=pl.when(pl.col("person") % 20 > 0).then("age"), site=pl.when(pl.col("person") % 15 > 0).then("site")
+    )
+    excluded = here.run(data, design__missing="exclude")
+    assert excluded["design"]["missing"] == {"age": 30, "site": 40}
+    assert (excluded["design"]["eligible"], excluded["design"]["treated"] + excluded["design"]["control"]) == (600, 540)
+    assert excluded.estimate == pytest.approx(oracle.stacked(data.drop_nulls(), "score", "difference")[0])
+    marked = here.run(data, design__missing="indicator").estimate
+    by_hand = data.with_columns(
+        pl.col("age").fill_null(pl.median("age")), pl.col("site").fill_null("?"), gap=pl.col("age").is_null()
+    )
+    assert marked == pytest.approx(here.run(by_hand, covariates__gap="numeric").estimate)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from prespec_core import regression
+from prespec_core.columns import Numeric
+from prespec_core.formula import parse_formula
+from prespec_core.model_matrix import ModelMatrix
+
+
+def matrix_of(formula, **columns):
+    numeric = {name: Numeric(values) for name, values in columns.items()}
+    return ModelMatrix.of(parse_formula(formula), numeric, len(next(iter(columns.values()))))
+
+
+@pytest.mark.parametrize("rare_units", [0, 3, 30])
+def test_a_large_logistic_fit_solves_its_score_equations(rare_units):
+    """Past the size at which a pilot is fitted, also where the pilot's sample misses a rare column."""
+    random = np.random.default_rng(rare_units)
+    size = 2 * regression.PILOT_ROWS + 1001
+    x, weights, rare = random.normal(size=size), random.uniform(0.5, 2, size), np.zeros(size, np.int8)
+    rare[1 : 1 + rare_units] = 1
+    response = random.random(size) < expit(x - 1)
+    response[1:3] = True, False
+    matrix = matrix_of("x + rare", x=x, rare=rare)
+    fit = regression.fit_logistic(matrix, response, weights)
+    residuals = weights * (response - expit(matrix.combine(fit.coefficients)))
+    np.testing.assert_allclose([residuals.sum(), residuals @ x, residuals @ rare], 0, atol=1e-6)
+    assert not fit.separated().any()
+
+
+def test_least_squares_keeps_its_digits_on_powers_of_a_year():
+    year = np.random.default_rng(1).integers(1990, 2020, 500).astype(float)
+    response = 1e9 + (year - 2005) ** 3 / 100 + np.sin(np.arange(500))
+    matrix = matrix_of("year + I(year^2) + I(year^3) + I(year^4)", year=year)
+    expected = np.polynomial.Polynomial.fit(year, response - 1e9, 4)(year)
+    np.testing.assert_allclose(
+        matrix.combine(regression.fit_linear(matrix, response).coefficients) - 1e9, expected, atol=1e-5
+    )
+
+
+def test_quasi_separation_finds_the_units_and_the_column():
+    random = np.random.default_rng(2)
+    x, flag = random.normal(size=400), (np.arange(400) < 7).astype(np.int8)
+    response = (random.random(400) < expit(x)) | (flag == 1)
+    fit = regression.fit_logistic(matrix_of("x + flag", x=x, flag=flag), response)
+    assert np.array_equal(fit.separated(), flag == 1)
+    assert fit.runaway_columns() == ["flag"]
+
+
+def test_equal_rows_get_equal_scores_wherever_they_stand():
+    columns = {f"x{index}": np.full(20_003, 0.1 * index + 1 / 3) for index in range(9)}
+    matrix = matrix_of(" + ".join(f"log({name})" for name in columns), **columns)
+    assert np.unique(matrix.combine_keeping_ties(np.sqrt(np.arange(10.0)))).size == 1
