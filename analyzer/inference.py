@@ -13,13 +13,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from analyzer.outcome_model import Predictions
-from analyzer.sample import FrozenDesign, Weights
+from analyzer.sample import FrozenDesign, Sample, Weights
 from designer.design import NO_SET
 from designer.equations import Equations
 from prespec_core.arrays import Floats, Integers
 from prespec_core.errors import Refusal
 
 Measure = Literal["difference", "ratio", "odds_ratio"]
+MANY_CLUSTERS = 50
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
@@ -96,15 +97,29 @@ def _scale(means: Floats, measure: Measure) -> tuple[Floats, Floats]:
     return np.log(means / (1 - means)), 1 / (means * (1 - means))
 
 
-def contrast(means: ArmMeans, measure: Measure, frozen: FrozenDesign) -> Estimate:
+def _tails(statistic: float, sample: Sample) -> tuple[float, float]:
+    """How many standard errors a 95% interval reaches, and the p-value. Few clusters need Student's t."""
+    clusters = sample.frozen.clusters
+    fewest = (
+        math.inf if clusters is None else min(np.unique(clusters[arm & sample.observed]).size for arm in sample.arms)
+    )
+    if fewest >= MANY_CLUSTERS:
+        return Z_95, math.erfc(statistic / math.sqrt(2))
+    if fewest < 2:
+        raise Refusal("An arm lies within one cluster, so the treatment's effect cannot be told from that cluster's.")
+    from scipy.special import stdtr, stdtrit
+
+    return float(stdtrit(fewest - 1, 0.975)), float(2 * stdtr(fewest - 1, -statistic))
+
+
+def contrast(means: ArmMeans, measure: Measure, sample: Sample) -> Estimate:
     scaled, slopes = _scale(means.values, measure)
     control, treated = influence_values(means)
     estimate = float(scaled[1] - scaled[0])
-    se = math.sqrt(variance(slopes[1] * treated - slopes[0] * control, frozen))
-    if not (math.isfinite(estimate) and 0 < se < math.inf):
+    se = math.sqrt(variance(slopes[1] * treated - slopes[0] * control, sample.frozen))
+    reach, p_value = _tails(abs(estimate) / se if se else 0, sample)
+    if not (math.isfinite(estimate) and 1e-12 * np.abs(slopes * means.values).max() < se < math.inf):
         raise Refusal("The variance is zero or could not be computed, so there is no interval.")
-    ends = np.array([estimate, estimate - Z_95 * se, estimate + Z_95 * se])
+    ends = np.array([estimate, estimate - reach * se, estimate + reach * se])
     middle, lower, upper = ends if measure == "difference" else np.exp(np.clip(ends, -700, 700))
-    return Estimate(
-        estimate=middle, se=se, lower=lower, upper=upper, p_value=math.erfc(abs(estimate) / se / math.sqrt(2))
-    )
+    return Estimate(estimate=middle, se=se, lower=lower, upper=upper, p_value=p_value)

@@ -73,7 +73,7 @@ def _run(analysis: Estimator, sample: Sample) -> Result:
         _require_information(sample, result)
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             means = analysis.arm_means(sample)
-            estimate = contrast(means, analysis.measure, sample.frozen)
+            estimate = contrast(means, analysis.measure, sample)
     except PrespecError as error:
         return result.model_copy(update={"error": str(error)})
     except (FloatingPointError, np.linalg.LinAlgError) as error:

@@ -8,12 +8,15 @@ import numpy as np
 from designer.cohort import Cohort
 from designer.estimand import Estimand
 from designer.propensity import Scores
-from prespec_core.arrays import Flags, spread_sample
+from prespec_core.arrays import Flags, Floats, spread_sample
 from prespec_core.columns import Categorical, Column
 from prespec_core.wording import count, names
 
 # Under randomization a rare level may fall in one arm by chance; below this chance it has not.
 BEYOND_CHANCE = 1e-6
+# Tails and pairs of levels are many, so one of them must be far less likely under the propensity model.
+BEYOND_THE_MODEL = 1e-15
+GLANCE, FEWEST_IN_A_GAP, MOST_LEVELS_PAIRED = 20_000, 20, 400
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def _in_both_arms(column: Categorical, treated: Flags, rows: slice) -> Flags:
 def _one_armed(cohort: Cohort) -> Iterator[tuple[str, Flags]]:
     """Each level that only one arm has, and each numeric column on which the arms do not meet."""
     treated = cohort.treated
-    glance = spread_sample(cohort.size, 20_000)  # what a sample shows in both arms needs no full pass
+    glance = spread_sample(cohort.size, GLANCE)  # what a sample shows in both arms needs no full pass
     for name, column in cohort.covariates.items():
         if levels := _as_levels(column):
             if not _in_both_arms(levels, treated, glance).all():
@@ -50,6 +53,36 @@ def _one_armed(cohort: Cohort) -> Iterator[tuple[str, Flags]]:
             _apart(column.values[rows], treated[rows]) for rows in (glance, slice(None))
         ):
             yield f"a range of `{name}`", np.ones(cohort.size, bool)
+
+
+def _gaps_in_overlap(cohort: Cohort) -> Iterator[tuple[str, Flags]]:
+    """Tails of a numeric column, and pairs of levels, that only one arm has. Small ones arise by chance."""
+    treated, glance = cohort.treated, spread_sample(cohort.size, GLANCE)
+    levels: list[tuple[str, Categorical, int]] = []
+    for name, column in cohort.covariates.items():
+        if coded := _as_levels(column):
+            common = np.flatnonzero(np.bincount(coded.codes[glance]) >= FEWEST_IN_A_GAP)
+            levels += [(f"`{name}={coded.levels[code]}`", coded, code) for code in common.tolist()]
+        elif not isinstance(column, Categorical):
+            for word, sign in (("above", 1.0), ("below", -1.0)):
+                if _tail(sign * column.values[glance], treated[glance])[1].sum() >= FEWEST_IN_A_GAP:
+                    edge, units = _tail(sign * column.values, treated)
+                    yield f"`{name}` {word} {sign * edge:.6g}", units
+    if not (levels := levels[:MOST_LEVELS_PAIRED]):
+        return
+    has = np.array([coded.codes[glance] == code for _, coded, code in levels], np.float32)
+    control, case = (part @ part.T for part in (has[:, ~treated[glance]], has[:, treated[glance]]))
+    for pair in np.argwhere(np.triu((control * case == 0) & (control + case >= FEWEST_IN_A_GAP), 1)):
+        (first, one, code), (second, other, other_code) = (levels[index] for index in pair)
+        units = (one.codes == code) & (other.codes == other_code)
+        if np.unique(treated[units]).size == 1:
+            yield f"{first} with {second}", units
+
+
+def _tail(values: np.ndarray, treated: Flags) -> tuple[float, Flags]:
+    """The lower of the arms' maxima, and the units past it."""
+    edge = min(values[arm].max(initial=-np.inf) for arm in (treated, ~treated))
+    return edge, values > edge
 
 
 def _apart(values: np.ndarray, treated: Flags) -> bool:
@@ -65,17 +98,24 @@ def find_violations(
     if scores and estimand is Estimand.ATO:
         population &= ~scores.separated  # overlap weights leave them out of the population
     alone, causes = np.zeros(cohort.size, bool), []
+
+    def note(what: str, units: Flags, chance: Floats | None = None, threshold: float = 1) -> None:
+        """Where `chance` is given, the units count only if it makes their all being in one arm unlikely."""
+        if not (affected := units & population & ~alone).any():
+            return
+        treated = cohort.treated[affected][0]
+        if chance is None or np.log(chance[units] if treated else 1 - chance[units]).sum() < np.log(threshold):
+            causes.append(
+                f"only the {'treated' if treated else 'controls'} have {what} ({count(int(affected.sum()), 'unit')})"
+            )
+            alone[affected] = True
+
     for what, units in _one_armed(cohort):
-        if not (affected := units & population).any():
-            continue
-        if randomized:
-            share = cohort.treated.mean()
-            if np.log(np.where(cohort.treated[units], share, 1 - share)).sum() > np.log(BEYOND_CHANCE):
-                continue
-        arm = "treated" if cohort.treated[affected][0] else "controls"
-        causes.append(f"only the {arm} have {what} ({count(int(affected.sum()), 'unit')})")
-        alone |= affected
+        note(what, units, np.full(cohort.size, cohort.treated.mean()) if randomized else None, BEYOND_CHANCE)
     if scores and not randomized and (predicted := scores.separated & population & ~alone).any():
         causes.append(f"the arm of {count(int(predicted.sum()), 'unit')} follows from {names(scores.separating)}")
         alone |= predicted
+    if scores and not randomized:
+        for what, units in _gaps_in_overlap(cohort):
+            note(what, units, scores.propensity, BEYOND_THE_MODEL)
     return Violations(int(alone.sum()), causes)

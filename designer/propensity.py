@@ -1,6 +1,7 @@
 """The propensity score: each unit's chance of treatment, given its covariates."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -23,7 +24,7 @@ class Scores:
     separating: list[str] = field(default_factory=list)
     redundant: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def propensity(self) -> Floats:
         return expit(self.log_odds)
 

@@ -33,9 +33,10 @@ class Console:
         self._started = time.monotonic()
 
     def say(self, text: str = "", *, bold: bool = False, alarm: bool = False) -> None:
+        """One line, so that users' text cannot pass for lines of ours."""
         if not self.as_json:
             self.end_progress()
-            typer.secho(printable(text), bold=bold or alarm, fg="red" if alarm else None)
+            typer.secho(printable(text.replace("\n", " ")), bold=bold or alarm, fg="red" if alarm else None)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = ()) -> None:
         if self.as_json:
@@ -47,7 +48,7 @@ class Console:
         for index, heading in enumerate(headings):
             drawn.add_column(heading, justify="right" if index in numeric else "left", overflow="fold")
         for row in rows:
-            drawn.add_row(*(text.Text(printable(cell)) for cell in row))
+            drawn.add_row(*(text.Text(printable(cell.replace("\n", " "))) for cell in row))
         console.Console(width=None if sys.stdout.isatty() else 160).print("", drawn, "")
 
     def progress(self, activity: str) -> None:

@@ -128,7 +128,8 @@ def show_receipt(console: Console, receipt: Receipt) -> None:
     console.answer |= {"study": content.study, "receipt": receipt.digest, "frozen_at": content.frozen_at}
     console.answer |= {"protocol": "\n".join(content.protocol), "gates": gates}
     console.say(f"{content.study}, version {content.version}, frozen at {content.frozen_at[:19]}Z", bold=True)
-    console.say("\n".join(f"  | {line}" for line in content.protocol))
+    for line in "\n".join(content.protocol).splitlines():
+        console.say(f"  | {line}")
     for name, gate in content.gates.items():
         verdict = "passed" if gate.passed else f"WAIVED ({gate.waived}). {gate.finding}" if gate.waived else "FAILED"
         console.say(f"Gate {name} {verdict}", alarm=not gate.passed)

@@ -85,7 +85,7 @@ def histories_in(store: Path) -> dict[str, History]:
 
 def report_path(study: Study, output: Path | None) -> Path:
     path = output or Path(f"{study.name}.html")
-    if path.suffix.lower() not in (".html", ".htm"):
+    if output is None or path.suffix.lower() not in (".html", ".htm"):
         require_replaceable(path, b'name="generator" content="prespec"', "report")
     return path
 
@@ -105,6 +105,15 @@ def receipt_path(study: Study, output: Path | None) -> Path:
     path = output or Path(f"{study.name}{f'.{study.current.number}' if amended else ''}.receipt.json")
     require_replaceable(path, b'"prespec_receipt"', "receipt")
     return path
+
+
+def write_receipt(study: Study, receipt: Receipt, path: Path) -> None:
+    """A receipt that this store cannot write again is evidence, so it is moved aside and not replaced."""
+    if path.exists() and path.stat().st_size:
+        earlier = read_receipt(path)
+        if all(version.receipt != earlier for version in study.history.versions):
+            write_text(path.with_name(f"{path.stem}.{earlier.digest[:12]}{path.suffix}"), earlier.text)
+    write_text(path, receipt.text)
 
 
 def read_receipt(path: Path) -> Receipt:

@@ -144,7 +144,12 @@ class _Parser:
     def chain(self, operand: Callable[[], Expression], *symbols: str) -> Expression:
         left = operand()
         while symbol := self.accept(*symbols):
-            left = Operation(symbol, (left, operand()))
+            right = operand()
+            powers = Factor(left).power, Factor(right).power
+            if symbol == "*" and powers[0] and powers[1] and powers[0][0] == powers[1][0]:  # x * x is x^2
+                left = Operation("^", (powers[0][0], float(powers[0][1] + powers[1][1])))
+            else:
+                left = Operation(symbol, (left, right))
         return left
 
     def comparison(self) -> Expression:

@@ -17,6 +17,7 @@ from prespec_core.terms import Factor, Term, Terms, evaluate, variables_in
 from prespec_core.wording import count
 
 MOST_COLUMNS = 5000
+LARGEST_NUMBER = 1e30  # products of a few such numbers can still be squared
 BLOCK_ROWS = 8192
 
 
@@ -81,7 +82,7 @@ def _require_finite(terms: Terms, columns: Columns) -> None:
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
         if isinstance(factor.expression, str):
             continue
-        if undefined := int(np.count_nonzero(~np.isfinite(_numbers(factor, columns, slice(None))))):
+        if undefined := int(np.count_nonzero(~(np.abs(_numbers(factor, columns, slice(None))) <= LARGEST_NUMBER))):
             raise InputError(
                 f"The term `{factor.label}` is undefined or infinite for {count(undefined, 'unit')}. "
                 "Change it (log(x + 1) for log(x), say), or exclude them under `trial.eligibility`."

@@ -1,5 +1,6 @@
 """The result, and the way to it, in words."""
 
+from analyzer.inference import MANY_CLUSTERS
 from analyzer.results import Result
 from reports.numbers import with_interval
 from studies.protocol.model import Protocol
@@ -46,5 +47,8 @@ def variance_sentence(protocol: Protocol) -> str:
         "and they take any trimming or matching as fixed. "
     )
     if protocol.data.cluster:
-        sentence += f"They are clustered on `{protocol.data.cluster}`. "
+        sentence += (
+            f"They are clustered on `{protocol.data.cluster}`, and where an arm has fewer than {MANY_CLUSTERS} "
+            "clusters, Student's t replaces the normal distribution. "
+        )
     return sentence + "Intervals are normal and 95%; for ratios they are formed on the log scale."

@@ -48,14 +48,13 @@ FUNCTIONS = TEXT_FUNCTIONS | frozenset(
     round sign sqrt trunc date_diff date_part date_sub date_trunc datediff day dayofweek make_date month quarter
     to_days to_months to_weeks to_years year""".split()  # noqa: SIM905
 )
-_TESTS_OF_EQUALITY = {"COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"}
+Node = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Expression:
-    text: str
+    tree: Node
     columns: tuple[str, ...]  # as the expression spells them
-    used_as_text: frozenset[str]
 
 
 def sandbox() -> "duckdb.DuckDBPyConnection":
@@ -69,39 +68,52 @@ def sandbox() -> "duckdb.DuckDBPyConnection":
 _parser = cache(sandbox)
 
 
-def _children(node: Any) -> Iterator[dict[str, Any]]:
+def children(node: Any) -> Iterator[Node]:
     for value in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         if isinstance(value, dict) and "class" in value:
             yield value
         else:
-            yield from _children(value)
+            yield from children(value)
 
 
-def _walk(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def walk(node: Node) -> Iterator[Node]:
     yield node
-    for child in _children(node):
-        yield from _walk(child)
+    for child in children(node):
+        yield from walk(child)
 
 
-def _only_expression(text: str) -> dict[str, Any]:
+def _ask_parser(function: str, text: str) -> str:
+    return str(_parser().cursor().execute(f"SELECT {function}(?)", [text]).fetchall()[0][0])
+
+
+def _query_tree(selected: str) -> Node:
+    tree: Node = json.loads(_ask_parser("json_serialize_sql", f"SELECT {selected}\n"))
+    return tree
+
+
+def _only_expression(text: str) -> Node:
     """The tree of the text, provided that it adds nothing else to the query around it."""
-    query = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
-    bare, parsed = (
-        json.loads(_parser().cursor().execute(query, [f"SELECT {one}\n"]).fetchall()[0][0]) for one in ("1", text)
-    )
+    bare, parsed = _query_tree("1"), _query_tree(text)
     if parsed["error"]:
         raise ValueError(
             f"This is not a SQL expression ({parsed['error_message'].splitlines()[0]}). "
             "Put double quotes around a column's odd name, and single quotes around text."
         )
     bare["statements"][0]["node"].pop("select_list")
-    selected: list[dict[str, Any]] = parsed["statements"][0]["node"].pop("select_list", [])
+    selected: list[Node] = parsed["statements"][0]["node"].pop("select_list", [])
     if parsed != bare or len(selected) != 1 or selected[0].get("alias"):
         raise ValueError("Give one expression over one row, without FROM, AS or any other clause.")
     return selected[0]
 
 
-def _require_allowed(node: dict[str, Any]) -> None:
+def as_query(tree: Node) -> str:
+    """`SELECT` and the expression, written from the tree that was checked."""
+    query = _query_tree("1")
+    query["statements"][0]["node"]["select_list"] = [tree]
+    return _ask_parser("json_deserialize_sql", json.dumps(query))
+
+
+def _require_allowed(node: Node) -> None:
     if node["class"] not in _NODES:
         kind = {"STAR": "`*` or COLUMNS"}.get(node["class"], "a " + node["class"].lower().replace("_", " "))
         raise ValueError(f"An expression sees one row of named columns, so it cannot hold {kind}.")
@@ -112,28 +124,19 @@ def _require_allowed(node: dict[str, Any]) -> None:
         raise ValueError(f"`{name}` is not one of the functions allowed over one row (see docs/protocol.md).{fix}")
 
 
-def _treats_as_text(node: dict[str, Any]) -> bool:
-    if node["type"] in _TESTS_OF_EQUALITY:
-        return any(child.get("literal", {}).get("kind") == "STRING" for child in _children(node))
-    return node.get("function_name", "").lower() in TEXT_FUNCTIONS
-
-
 @lru_cache(maxsize=4096)
 def parse_expression(text: str) -> Expression:
     """Raises ValueError with a message for the user."""
     if len(text) > LONGEST or "\0" in text:
         raise ValueError(f"An expression is plain text of at most {LONGEST:,} characters.")
     try:
-        nodes = list(_walk(_only_expression(text)))
+        nodes = list(walk(_only_expression(text)))
     except RecursionError:
         raise ValueError("The expression nests too deeply. Split it into steps under `data.derive`.") from None
     for node in nodes:
         _require_allowed(node)
     columns = dict.fromkeys(node["column_names"][0] for node in nodes if node["class"] == "COLUMN_REF")
-    as_text = (next(_children(node), {}) for node in nodes if _treats_as_text(node))
-    return Expression(
-        text, tuple(columns), frozenset(one["column_names"][0] for one in as_text if "column_names" in one)
-    )
+    return Expression(nodes[0], tuple(columns))
 
 
 def _valid(text: str) -> str:

@@ -119,3 +119,9 @@ def test_no_stored_digest_can_be_matched_by_trying_values(here):
         digests.append(set(re.findall("[0-9a-f]{16,}", str(here.sql("FROM ledger", store)))))
     harmless = {seal["protocol_digest"], seal["baseline_digest"], seal["baseline_digest"][:16], "0" * 64}
     assert digests[0] & digests[1] == harmless
+
+
+def test_without_an_id_the_files_order_does_not_reach_the_result(here):
+    tied = {"data__id": None, "covariates": {"smoker": "numeric"}, "trial__estimand": "ATT"}
+    matched = {**tied, "design__adjust": {"method": "nearest"}}
+    assert here.run(cohort(), **matched).estimate == here.run(cohort().sort("score"), **matched).estimate

@@ -27,7 +27,8 @@ def every_analysis():
 
 
 def assert_all_agree(here, data, estimand="ATE", missing=None, clusters=None, **changes):
-    analyses = {f"a{index}": analysis for index, analysis in enumerate(every_analysis())}
+    refused = "horvitz_thompson" if missing == "exclude" else None
+    analyses = {f"a{index}": one for index, one in enumerate(every_analysis()) if one["estimator"] != refused}
     gaps = {"missing": missing} if missing else {}
     results = here.run(
         data,
@@ -95,3 +96,16 @@ def test_the_dry_run_refuses_a_model_that_cannot_predict_and_opens_nothing(here)
     assert "dry run" in answer.message
     assert "cannot predict under control" in answer.message
     assert answer["state"] == "designed"
+
+
+def test_few_clusters_get_students_t_and_one_in_an_arm_is_refused(here):
+    result = here.run(cohort().with_columns(clinic=pl.col("person") % 5), data__cluster="clinic")["results"]["primary"]
+    assert result["upper"] - result["estimate"] == pytest.approx(2.776445 * result["se"])
+    one_treated_clinic = cohort().with_columns(clinic=pl.when(drug=1).then(9).otherwise(pl.col("person") % 5))
+    assert "within one cluster" in here.run(one_treated_clinic, data__cluster="clinic", expect=3).message
+
+
+def test_totals_are_refused_where_gaps_would_count_as_zero(here):
+    outcomes = [{"column": "score", "type": "continuous", "missing": "exclude"}]
+    analyses = [{"name": "a", "estimator": "horvitz_thompson"}]
+    assert "`missing: weight`" in here.run(trial__outcomes=outcomes, analyses=analyses, expect=2).message

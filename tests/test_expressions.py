@@ -91,3 +91,69 @@ def test_a_failure_does_not_quote_an_outcome(here, expression):
 
 def test_division_by_zero_is_an_error_and_not_a_quiet_truth(here):
     assert "Division by zero" in here.run(trial__eligibility=[{"where": "age / smoker > 1"}], expect=2).message
+
+
+CODES = ["250.00", "250.1", "250.10", "401.9"]
+AWKWARD = cohort().with_columns(
+    icd=pl.Series(CODES * 150),
+    month=pl.Series(["03", "09", "11"] * 200),
+    other=pl.Series(["04", "10", "2"] * 200),
+    flag=pl.col("person") % 3 == 0,
+    hb=pl.Series([5.6, 5.7, 5.8] * 200, dtype=pl.Float32),
+    moment=pl.Series(["2020-12-30 08:00:00", "2020-12-31T00:00:00", "2021-01-01 10:00:00"] * 200),
+    us_date=pl.Series(["12/01/2019", "01/15/2020"] * 300),
+    gappy=pl.when(pl.col("person") % 4 > 0).then("income"),
+)
+
+
+@pytest.mark.parametrize("source", ["cohort.csv", "cohort.parquet"])
+@pytest.mark.parametrize(
+    ("where", "eligible"),
+    [
+        ("'250.10' = icd", 150),
+        ("coalesce(icd, '999') = '250.10'", 150),
+        ("'D' || icd = 'D250.1'", 150),
+        ("CAST(icd AS VARCHAR) LIKE '250.0_'", 150),
+        ("icd > 251 OR icd = '250.10'", 300),
+        ("CASE icd WHEN '250.1' THEN true ELSE false END", 150),
+        ("month > other", 200),
+        ("month = 9", 200),
+        ("flag", 200),
+        ("flag = FALSE", 400),
+        ("hb >= 5.7", 400),
+        ("moment <= '2020-12-31'", 400),
+        ("strptime(us_date, '%m/%d/%Y') >= DATE '2020-01-01'", 300),
+        ("site BETWEEN 'a' AND 'zz' AND age <> '' AND age > 0", 600),
+    ],
+)
+def test_each_mention_of_a_column_is_read_as_its_place_calls_for(here, source, where, eligible):
+    answer = here.ask("register", here.write(AWKWARD, data__source=source, trial__eligibility=[{"where": where}]))
+    assert 600 - answer["registration"]["exclusions"][0]["excluded"] == eligible
+
+
+@pytest.mark.parametrize(
+    ("expression", "says"),
+    [
+        ("site <> 'North'", "spell it in another way"),
+        ("flag <> 'true'", "without quotes"),
+        ("us_date >= '01/01/2020'", "alphabetically"),
+        ("CASE WHEN gappy > 50 THEN 1 ELSE 0 END", "whose `gappy` is missing"),
+        ("greatest(gappy, 50)", "whose `gappy` is missing"),
+    ],
+)
+def test_an_expression_that_would_quietly_mean_something_else_is_refused(here, expression, says):
+    assert says in here.run(AWKWARD, data__source="cohort.parquet", data__derive={"x": expression}, expect=2).message
+
+
+def test_a_derived_code_stays_a_code(here):
+    derive = {"code": "CASE WHEN gappy IS NULL THEN NULL WHEN gappy > 0 THEN icd END"}
+    answer = here.run(AWKWARD, data__derive=derive, covariates__code="categorical", design__missing="indicator")
+    assert {"code=250.00", "code=250.1", "code=250.10"} < set(answer["design"]["balance"])
+
+
+def test_missing_codes_match_by_value_and_by_column(here):
+    data = cohort().with_columns(score=pl.when(pl.col("person") % 20 == 0).then(-99.0).otherwise("score"))
+    outcomes = [{"column": "score", "type": "continuous", "missing": "exclude"}]
+    for codes in (["-99", "99"], {"score": ["-99"]}):
+        result = here.run(data, data__missing_values=codes, trial__outcomes=outcomes)["results"]["primary"]
+        assert result["treated"]["missing"] + result["control"]["missing"] == 30

@@ -80,3 +80,14 @@ def test_a_design_that_keeps_nobody_is_refused_and_recorded(here, changes):
     answer = here.run(cohort().with_columns(pl.col("age") + pl.col("drug") / 100), **changes, expect=3)
     assert answer["state"] == "registered"
     assert here.ask("log", "trial")["entries"][-1]["details"] == {"step": "design", "message": answer["error"]}
+
+
+@pytest.mark.parametrize(
+    ("drug", "says"),
+    [
+        (pl.when(site="west", smoker=1).then(1), "only the treated have `site=west` with `smoker=1`"),
+        (pl.when(pl.col("age") > 65).then(0), "only the controls have `age` above 6"),
+    ],
+)
+def test_a_gap_that_the_model_smooths_over_fails_positivity(here, drug, says):
+    assert says in here.run(cohort(3000).with_columns(drug=drug.otherwise("drug")), expect=3).message

@@ -57,7 +57,7 @@ def test_harmless_differences_change_nothing(here, source, columns, changes):
 
 
 @pytest.mark.parametrize(
-    "names", [("Age (years)", "select", "weight"), ("^a.*$", "*", 'a"b'), ("a", "A", "rowid"), ("2020", "No", "set")]
+    "names", [("Age (years)", "select", "weight"), ("^a.*", "é%", 'a"b'), ("a", "A", "rowid"), ("2020", "No", "set")]
 )
 def test_odd_names_are_ordinary(here, names):
     data = cohort()
@@ -98,7 +98,7 @@ def test_redundant_columns_are_named(here):
         ([], {"covariates__AGE": "numeric"}, "the same column"),
         ([pl.col("person").alias("code")], {"covariates__code": "categorical"}, "If it is an id"),
         ([], {"data__derive": {"income": "age * 2"}}, "already has a column `income`"),
-        ([], {"trial__eligibility": [{"where": "site = 'North'"}]}, "leaves nobody"),
+        ([], {"trial__eligibility": [{"where": "site = 'east'"}]}, "leaves nobody"),
         ([], {"trial__eligibility": [{"where": "age + 1"}]}, "not true or false"),
     ],
 )
@@ -107,10 +107,20 @@ def test_bad_data_are_named_and_nothing_is_stored(here, columns, changes, says):
     assert sorted(path.name for path in here.folder.iterdir()) == ["cohort.csv", "trial.yaml"]
 
 
-@pytest.mark.parametrize("copy", [SCORE, 3 - 2.2 * SCORE, SCORE.round(1), SCORE.exp(), SCORE.cast(str)])
+@pytest.mark.parametrize(
+    "copy",
+    [
+        SCORE,
+        3 - 2.2 * SCORE,
+        SCORE.round(1),
+        SCORE.exp(),
+        SCORE.cast(str),
+        (2.2046 * SCORE + pl.col("person") % 3 / 1000).round(2),
+    ],
+)
 @pytest.mark.parametrize("use", [{"covariates__result": "numeric"}, {"data__keep": ["result"]}])
 def test_a_copy_of_an_outcome_is_no_baseline_column(here, copy, use):
-    assert "`result` is a copy of the outcome" in here.run(cohort().with_columns(result=copy), **use, expect=2).message
+    assert "`result` is a copy of `score`" in here.run(cohort().with_columns(result=copy), **use, expect=2).message
 
 
 def test_a_relabelled_binary_outcome_is_a_copy_and_its_labels_can_be_the_outcome(here):

@@ -1,10 +1,12 @@
 """Weighted totals over the size of the population, without normalising the weights."""
 
+from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-from analyzer.estimators.base import Estimator
+from analyzer.estimators.base import Context, Estimator
 from analyzer.inference import ArmMeans
 from analyzer.sample import Sample
+from prespec_core.errors import Problem
 
 
 class HorvitzThompson(Estimator):
@@ -17,6 +19,15 @@ class HorvitzThompson(Estimator):
         parts = sample.arms * (weights.values * sample.values / size)
         means = parts.sum(axis=1)
         return ArmMeans(means, [(weights, parts), (population, -means[:, None] * population.values / size)])
+
+    def problems(self, context: Context) -> Iterator[Problem]:
+        yield from super().problems(context)
+        if context.outcome.missing == "exclude":
+            yield Problem(
+                ("estimator",),
+                f"Totals would count each unit without `{context.outcome.column}` as a 0. Give that outcome "
+                "`missing: weight`, or use `difference`.",
+            )
 
     def describe(self) -> str:
         return (

@@ -57,7 +57,8 @@ def verify(
             raise VerificationError(f"{error} If it was not, its table `store` has been altered.") from None
         console.answer |= {"verified": True, "study": study.name, "state": study.current.state, "findings": findings}
         console.say(f"{study.name} is verified.", bold=True)
-        console.say("\n".join(findings))
+        for finding in findings:
+            console.say(finding)
 
 
 def export(

@@ -90,14 +90,13 @@ def freeze(
     as_json: JsonOption = False,
 ) -> None:
     """Check the gates, lock the design and the plan, and write the receipt."""
-    from prespec.workflow import Target, receipt_path, up_to_date
-    from studies.files import write_text
+    from prespec.workflow import Target, receipt_path, up_to_date, write_receipt
     from studies.steps.freezing import freeze_study
 
     with command(as_json) as console, up_to_date(Target(target), store, "freeze") as study:
         path = receipt_path(study, output)
         with shown(console, study, target):
-            write_text(path, freeze_study(study).text)
+            write_receipt(study, freeze_study(study), path)
             wrote(console, "receipt_file", path)
             if timestamp:
                 from studies.steps.timestamping import timestamp_freeze

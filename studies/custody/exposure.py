@@ -1,7 +1,7 @@
 """Holds new data against all that a store has sealed or shown before, under whatever names."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,11 @@ from prespec_core.arrays import Floats, Integers
 from prespec_core.errors import Refusal
 from studies.custody.key_file import KeyFile
 from studies.custody.vault import open_outcomes
-from studies.intake.copies import is_copy, tells_of
+from studies.intake.copies import FEWEST_TELLING_VALUES, is_copy, tells_of
 from studies.intake.values import as_text
 from studies.protocol.roles import Roles
 from studies.record.history import Registration
 from studies.record.store import Store
-
-FEWEST_TELLING_VALUES = 10
 
 
 @dataclass(frozen=True)
@@ -35,13 +33,14 @@ def holdings_of(store: Store, registration: Registration, keys: Mapping[str, str
     return Holdings(registration.roles, event.seal.source_mark, store.read(event.baseline), outcomes)
 
 
+def _alike(one: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
+    return (one, other) if one.dtype == other.dtype else (as_text(one), as_text(other))
+
+
 def _join(left: list[pl.Series], right: list[pl.Series]) -> tuple[Integers, Integers]:
     """The rows of each side whose keys are unique and in both."""
     keys = [f"key {index}" for index in range(len(left))]
-    pairs = [
-        (one, other) if one.dtype == other.dtype else (as_text(one), as_text(other))
-        for one, other in zip(left, right, strict=True)
-    ]
+    pairs = list(map(_alike, left, right))
     one, other = (
         pl.DataFrame(dict(zip(keys, side, strict=True))).with_row_index().unique(keys, keep="none")
         for side in zip(*pairs, strict=True)
@@ -62,34 +61,45 @@ def _alignments(new: Holdings, old: Holdings) -> Iterator[tuple[Integers, Intege
         yield np.arange(new.baseline.height), np.arange(old.baseline.height)
 
 
+def _same_source(new: Holdings, old: Holdings, alignments: list[tuple[Integers, Integers]]) -> bool:
+    """The very same file, or most of the same units with the same baseline values: then a name means one column."""
+    ids = {one.roles.protocol.data.id for one in (new, old)}
+    shared = [name for name in new.baseline.columns if name in old.baseline.columns and name not in ids]
+
+    def agrees(name: str, ours: Integers, theirs: Integers) -> bool:
+        one, other = _alike(new.baseline[name].gather(ours[:5000]), old.baseline[name].gather(theirs[:5000]))
+        return bool(one.eq_missing(other).sum() > 0.95 * one.len())
+
+    most = min(new.baseline.height, old.baseline.height) / 2
+    return new.source_mark == old.source_mark or any(
+        shared and rows[0].size >= most and all(agrees(name, *rows) for name in shared) for rows in alignments
+    )
+
+
 def _same_values(one: Floats, other: Floats) -> bool:
     one, other = np.sort(one), np.sort(other)
     return np.array_equal(one, other, equal_nan=True) and np.unique(one).size >= FEWEST_TELLING_VALUES
 
 
-def seen_before(new: Holdings, old: Holdings, study: str) -> list[str]:
+def seen_before(new: Holdings, old: Holdings) -> Iterator[str]:
     """Why the new outcomes are not blind, given that all of `old` could be read."""
     alignments = [rows for rows in _alignments(new, old) if rows[0].size]
-    same_file = new.source_mark == old.source_mark
-    reasons = []
+    same_source, by = _same_source(new, old, alignments), f"by the study `{old.roles.protocol.study}`"
     for name, values in new.outcomes.items():
         inputs = set(new.roles.secret_inputs(name))
         for earlier, known in old.outcomes.items():
             if (
-                (same_file and inputs & set(old.roles.secret_inputs(earlier)))
+                (same_source and inputs & set(old.roles.secret_inputs(earlier)))
                 or _same_values(values, known)
                 or any(tells_of(known[theirs], values[ours]) for ours, theirs in alignments)
             ):
-                reasons.append(f"The outcome `{name}` had been opened, as `{earlier}`, by the study `{study}`.")
-        shown = [column for column in old.baseline if column.name != old.roles.protocol.data.id]
-        for column in shown:
-            if (same_file and inputs == {column.name}) or any(
-                is_copy(column.gather(theirs), values[ours]) for ours, theirs in alignments
+                yield f"The outcome `{name}` had been opened, as `{earlier}`, {by}."
+        for column in old.baseline:
+            recoded = column.name not in old.roles.structural
+            if (same_source and inputs == {column.name}) or any(
+                is_copy(column.gather(theirs), values[ours], recoded=recoded) for ours, theirs in alignments
             ):
-                reasons.append(
-                    f"The outcome `{name}` had been stored in the clear, as `{column.name}`, by the study `{study}`."
-                )
-    return reasons
+                yield f"The outcome `{name}` had been stored in the clear, as `{column.name}`, {by}."
 
 
 def _comes_back(column: str, was: str, study: str) -> Refusal:
@@ -108,23 +118,23 @@ def refuse_sealed_names(columns: Iterable[str], registration: Registration) -> N
 
 def compare_with_earlier(store: Store, new: Holdings, key: KeyFile, earlier: Iterable[Registration]) -> list[str]:
     """Refuses baseline data that give a sealed outcome away, and returns why the new outcomes are not blind."""
-    reasons = []
+    reasons: list[str] = []
     for registration in earlier:
         seal = registration.event.seal
         ours = seal.study == new.roles.protocol.study
         keys = key.outcome_keys(seal.id, seal.outcome_marks) if seal.public_key == key.public_key else registration.keys
         old = holdings_of(store, registration, keys)
-        opened = registration.keys
-        guarded = {name: values for name, values in old.outcomes.items() if ours or name not in opened}
-        if guarded and seal.source_mark == new.source_mark:
+        opened, alignments = registration.keys, [rows for rows in _alignments(new, old) if rows[0].size]
+        if registration.is_shut and _same_source(new, old, alignments):
             refuse_sealed_names(new.baseline.columns, registration)
-        for mine, theirs in _alignments(new, old) if guarded else ():
-            for column in new.baseline if mine.size else ():
+        guarded = {name: values for name, values in old.outcomes.items() if ours or name not in opened}
+        for mine, theirs in alignments:
+            for column in new.baseline:
                 recoded = column.name not in new.roles.structural
                 for name, values in guarded.items():
                     if is_copy(column.gather(mine), values[theirs], recoded=recoded):
                         raise _comes_back(column.name, f"the outcome `{name}`", seal.study)
         # A study's own unlocks are in its history already.
         visible = {} if ours else {name: old.outcomes[name] for name in opened}
-        reasons += seen_before(new, Holdings(old.roles, old.source_mark, old.baseline, visible), seal.study)
+        reasons += seen_before(new, replace(old, outcomes=visible))
     return list(dict.fromkeys(reasons))

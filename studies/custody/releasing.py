@@ -24,12 +24,12 @@ def require_own_seal(receipt: Receipt, key: KeyFile) -> None:
 
 
 def lost_releases(receipt: Receipt, key: KeyFile) -> list[ReleaseNote]:
-    """Releases of this seal, for other plans, that the receipt's store has forgotten."""
+    """Releases of this study, for other plans, that the receipt's store has forgotten."""
     content = receipt.content
     return [
         note
         for note in key.notes
-        if note.seal == content.seal.id
+        if note.seal == content.seal.first_id
         and note.plan != content.plan_digest
         and note.receipt not in content.continues
         and not any(earlier.receipt == receipt.digest for earlier in key.notes)
@@ -51,22 +51,21 @@ def release_outcomes(receipt: Receipt, key: KeyFile) -> Token:
     outcomes = [
         name for name in parse_protocol("\n".join(content.protocol)).outcome_columns if name in seal.outcome_marks
     ]
-    marks = [seal.outcome_marks[name] for name in outcomes]
+    marks = [mark for name in outcomes for mark in seal.outcome_marks[name]]
 
     own = next((note for note in key.notes if note.receipt == receipt.digest), None)
     earlier = [
         note
         for note in key.notes[: key.notes.index(own) if own else None]
         if note.plan != content.plan_digest
-        and set(note.outcome_marks) & set(marks)
         # Another study of the same outcomes spoils nothing if this one was frozen first.
-        and (note.seal == seal.id or note.receipt in content.continues or note.time < content.frozen_at)
+        and (note.seal == seal.first_id or (set(note.outcome_marks) & set(marks) and note.time < content.frozen_at))
     ]
     if own is None:
         own = ReleaseNote(
             time=now(),
             study=content.study,
-            seal=seal.id,
+            seal=seal.first_id,
             outcome_marks=marks,
             receipt=receipt.digest,
             plan=content.plan_digest,

@@ -10,7 +10,7 @@ from studies.intake.values import as_categorical, as_floats, read_numbers
 
 # The log of how many orderings of a column there must be before its agreement is taken as no accident.
 BEYOND_CHANCE = math.log(1e9)
-FEWEST_VALUES_OF_A_ROUNDING = 10
+FEWEST_TELLING_VALUES = 10
 
 
 def comparable(column: pl.Series) -> Floats | None:
@@ -40,6 +40,16 @@ def _monotone(one: Floats, other: Floats) -> bool:
     return _follows(one, other) or _follows(other, one)
 
 
+def _nearly_the_same(one: Floats, other: Floats) -> bool:
+    """Many-valued columns that differ only by rounding in two units, or in a few corrected cells."""
+    ranks = [np.unique(each, return_inverse=True, return_counts=True)[1:] for each in (one, other)]
+    if min(counts.size for _, counts in ranks) < FEWEST_TELLING_VALUES:
+        return False
+    usual = np.median(one)  # agreeing on a value that nearly everyone has says little
+    middles = [(np.cumsum(counts) - counts / 2)[rank] for rank, counts in ranks]
+    return bool(np.mean((one == other)[one != usual]) > 0.98 or abs(np.corrcoef(middles[0], middles[1])[0, 1]) > 0.9999)
+
+
 def _beyond_chance(counts: np.ndarray) -> bool:
     return counts.size > 20 or math.lgamma(counts.sum() + 1) - sum(math.lgamma(n + 1) for n in counts) > BEYOND_CHANCE
 
@@ -52,14 +62,14 @@ def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool
         if values is None:
             return False
         one, other = _both_known(values, outcome[rows])
-        if not (np.array_equal(one, other) or (recoded and _monotone(one, other))):
+        if not (np.array_equal(one, other) or (recoded and (_monotone(one, other) or _nearly_the_same(one, other)))):
             return False
     fewer, more = sorted((np.unique(each, return_counts=True)[1] for each in (one, other)), key=len)
     if fewer.size < 2:
         return False
     if np.array_equal(one, other) and one.size == np.count_nonzero(~np.isnan(outcome)):
         return True
-    return (fewer.size == more.size or fewer.size >= FEWEST_VALUES_OF_A_ROUNDING) and _beyond_chance(fewer)
+    return (fewer.size == more.size or fewer.size >= FEWEST_TELLING_VALUES) and _beyond_chance(fewer)
 
 
 def tells_of(known: Floats, outcome: Floats) -> bool:

@@ -47,5 +47,6 @@ def read_outcome(column: pl.Series, outcome: Outcome) -> Floats:
         raise InputError(
             f"The outcome `{outcome.column}` is missing for some eligible units. Give it `missing: exclude` (leave "
             "them out after the unlock) or `missing: weight` (weight the others by their chance of being observed)."
+            + (" If a blank means no event, derive the outcome with COALESCE." if outcome.type == "binary" else "")
         )
     return np.where(gaps, np.nan, values + 0.0)  # one bit pattern for a gap, and one for zero

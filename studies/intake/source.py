@@ -3,7 +3,7 @@
 import csv
 import glob
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import duckdb
@@ -88,7 +88,12 @@ def _csv_fault(path: Path, error: duckdb.Error) -> InputError:
 
 
 def read_source(
-    path: Path, columns: Sequence[str], *, present: Sequence[str], derived: Collection[str], missing: Sequence[str]
+    path: Path,
+    columns: Sequence[str],
+    *,
+    present: Sequence[str],
+    derived: Collection[str],
+    missing: Callable[[str], Sequence[str] | None],
 ) -> pl.DataFrame:
     """`present` must be in the file too, though they are not read. A CSV file's cells stay text."""
     try:
@@ -112,4 +117,4 @@ def read_source(
         raise InputError(f"{path} is not a readable Parquet file. Write it again.") from None
     if not frame.height:
         raise InputError(f"{path} has no rows.")
-    return pl.DataFrame([plain(column, missing) for column in frame])
+    return pl.DataFrame([plain(column, missing(column.name) or ()) for column in frame])

@@ -1,21 +1,26 @@
 """Splits a source into baseline data and outcomes, in an order that does not depend on the file's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from prespec_core.arrays import Floats
 from prespec_core.errors import InputError
+from prespec_core.model_matrix import LARGEST_NUMBER
 from prespec_core.parallel import in_parallel
 from prespec_core.progress import announce
 from prespec_core.wording import count
-from studies.intake.copies import is_copy
+from studies.intake.copies import FEWEST_TELLING_VALUES, comparable, is_copy
+from studies.intake.ordering import order_by_id, order_by_values
 from studies.intake.outcomes import read_outcome
 from studies.intake.source import read_source
 from studies.intake.table import Table, require_unambiguous
-from studies.intake.values import as_ids, narrowest, read_numbers
+from studies.intake.values import as_floats, as_ids, narrowest, read_numbers
 from studies.protocol.roles import Roles
+from studies.record.digests import canonical, table_digest
 from studies.record.events import Exclusion
 
 
@@ -23,6 +28,7 @@ from studies.record.events import Exclusion
 class Intake:
     baseline: pl.DataFrame
     outcomes: dict[str, Floats]
+    traces: dict[str, list[bytes]]  # unkeyed digests, which must never be stored as they are
     screened: int
     exclusions: list[Exclusion]
 
@@ -31,7 +37,7 @@ def numeric_covariate(column: pl.Series, rows: pl.Series | None = None) -> pl.Se
     """`rows` says where in the source each unit was, if that is known."""
     numbers, strange = read_numbers(column)
     if numbers.dtype.is_float():
-        strange |= numbers.is_infinite().fill_null(False)
+        strange |= (numbers.abs() > LARGEST_NUMBER).fill_null(False)
     if strange.any():
         first = strange.arg_true()[0]
         where = "" if rows is None else f" in data row {rows[first] + 1:,}"
@@ -43,34 +49,24 @@ def numeric_covariate(column: pl.Series, rows: pl.Series | None = None) -> pl.Se
     return narrowest(numbers)
 
 
-def _order_by(columns: list[pl.Series]) -> pl.Series:
-    keys = pl.DataFrame({f"key {index}": column for index, column in enumerate(columns)})
-    return keys.select(pl.arg_sort_by(keys.columns, maintain_order=len(columns) > 1)).to_series()
+def _trace(column: pl.Series) -> bytes:
+    """What recognises a whole source column later, however its rows are then ordered or restricted."""
+    numbers, strange = read_numbers(column)
+    values = column.sort() if strange.any() else pl.Series(np.sort(as_floats(numbers)))
+    content = table_digest(pl.DataFrame({"values": values}))
+    # The counts of a few values could agree by chance, so those need the name to agree too.
+    telling = values[:: max(1, values.len() // 1000)].n_unique() >= FEWEST_TELLING_VALUES
+    return canonical(["column", "" if telling else column.name.casefold(), content])
 
 
-def _order_by_id(ids: pl.Series) -> pl.Series:
-    if ids.null_count():
-        raise InputError(f"The id `{ids.name}` is missing for {count(ids.null_count(), 'unit')}. Fill it in.")
-    # Length first, so that integers take the same order whether they are held as text or not.
-    keys = [ids.str.len_bytes(), ids] if ids.dtype == pl.String else [ids]
-    order = _order_by(keys)
-    ordered = ids.gather(order)
-    if (repeats := ordered[1:].filter(ordered[1:] == ordered[:-1])).len():
-        raise InputError(
-            f"The id `{ids.name}` repeats in {count(repeats.len(), 'row')}, such as `{repeats[0]}`. Give each unit "
-            "one row. If the rows are different units of one group, name the column as `data.cluster` instead."
-        )
-    return order
-
-
-def _refuse_copies(baseline: pl.DataFrame, outcomes: dict[str, Floats], roles: Roles) -> None:
+def _refuse_copies(baseline: Iterable[pl.Series], sealed: dict[str, Floats], roles: Roles) -> None:
     for column in baseline:
-        for name, values in outcomes.items():
+        for name, values in sealed.items():
             # Ids may well be dealt out in an outcome's order, and a treatment may well decide it.
             if is_copy(column, values, recoded=column.name not in roles.structural):
                 raise InputError(
-                    f"The baseline column `{column.name}` is a copy of the outcome `{name}`, perhaps rescaled or "
-                    "relabelled, so the design would not be blind. Remove it from the protocol."
+                    f"The baseline column `{column.name}` is a copy of `{name}` ({roles.sealed[name]}), perhaps "
+                    "rescaled or relabelled, so the design would not be blind. Remove it from the protocol."
                 )
 
 
@@ -84,11 +80,12 @@ def split_source(path: Path, roles: Roles) -> Intake:
             [name for name in needed if name not in data.derive],
             present=[name for name in protocol.covariates if name not in data.derive],
             derived=data.derive,
-            missing=data.missing_values or (),
+            missing=data.missing_codes,
         ),
         roles,
     )
-    screened = table.rows.len()
+    screened, secrets = table.rows.len(), {name: roles.secret_inputs(name) for name in protocol.outcome_columns}
+    traces = {name: [_trace(table.columns[one]) for one in inputs] for name, inputs in secrets.items()}
     exclusions = table.restrict(protocol.trial.eligibility)
     table.require(needed)
 
@@ -104,11 +101,15 @@ def split_source(path: Path, roles: Roles) -> Intake:
             require_unambiguous(table.columns[outcome.column], roles)
     outcomes = {one.column: read_outcome(table.columns[one.column], one) for one in protocol.trial.outcomes}
     columns = {column.name: column for column in in_parallel(stored_form, sorted(roles.baseline))}
+    inputs = {one: comparable(table.columns[one]) for name in secrets for one in secrets[name] if one not in outcomes}
     table.columns.clear()
-    # Without an id, the units that tie are alike in every stored value, so their order shows nothing.
-    order = _order_by_id(columns[data.id]) if data.id else _order_by(list(columns.values()))
+    _refuse_copies(columns.values(), outcomes | {one: seen for one, seen in inputs.items() if seen is not None}, roles)
+
+    order = order_by_id(columns[data.id]) if data.id else order_by_values([*columns.values()], [*outcomes.values()])
     # Each column is let go as soon as it is reordered, so the cohort is never held twice.
     baseline = pl.DataFrame(list(in_parallel(lambda name: columns.pop(name).rechunk().gather(order), list(columns))))
     outcomes = {name: values[order.to_numpy()] for name, values in outcomes.items()}
-    _refuse_copies(baseline, outcomes, roles)
-    return Intake(baseline, outcomes, screened, exclusions)
+    for name, values in outcomes.items() if data.id else ():
+        if values.min() != values.max():
+            traces[name].append(canonical(["outcome", table_digest(pl.DataFrame({"values": values}))]))
+    return Intake(baseline, outcomes, traces, screened, exclusions)

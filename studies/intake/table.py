@@ -1,7 +1,6 @@
 """Applies `derive` and eligibility to a table of columns."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import duckdb
 import polars as pl
@@ -9,13 +8,12 @@ import polars as pl
 from prespec_core.errors import InputError
 from prespec_core.wording import names
 from studies.arrow import ArrowStream
-from studies.intake.values import GAP_WORDS, for_sql, plain, read_numbers
+from studies.intake.readings import Mention, Reading, gaps_hidden_in, read_as, with_readings
+from studies.intake.values import GAP_WORDS, plain, read_numbers
 from studies.protocol.model import Criterion
 from studies.protocol.roles import Roles
 from studies.record.events import Exclusion
-from studies.sql import parse_expression, sandbox
-
-ROW = "(row)"
+from studies.sql import as_query, parse_expression, sandbox
 
 
 class Table:
@@ -30,8 +28,9 @@ class Table:
         needed = set(self.roles.with_inputs(columns, stop_at=self.columns)) - set(self.columns)
         for name in self.roles.derivation_order:
             if name in needed:
-                derived = self._evaluate(self.roles.protocol.data.derive[name], f"`data.derive.{name}`")
-                self.columns[name] = plain(derived.alias(name))
+                text = self.roles.protocol.data.derive[name]
+                self.columns[name] = plain(self._evaluate(text, f"`data.derive.{name}`").alias(name))
+                self._refuse_hidden_gaps(name, text)
 
     def restrict(self, criteria: Sequence[Criterion]) -> list[Exclusion]:
         exclusions = []
@@ -39,7 +38,9 @@ class Table:
             what = f"The criterion `{criterion.name}`"
             self.require(self.roles.columns_of(criterion.where))
             answer = self._evaluate(criterion.where, what)
-            if answer.dtype != pl.Boolean and not (answer.dtype.is_numeric() and answer.is_in([0, 1]).all()):
+            if answer.dtype != pl.Boolean and not (
+                answer.dtype.is_numeric() and answer.cast(pl.Float64).is_in([0.0, 1.0]).all()
+            ):
                 raise InputError(f"{what} is not true or false. Write a comparison, such as `age >= 18`.")
             met = answer.cast(pl.Boolean).fill_null(False)
             if not met.any():
@@ -49,42 +50,55 @@ class Table:
             self.rows = self.rows.filter(met)
         return exclusions
 
-    def _inputs(self, text: str, what: str) -> dict[str, pl.Series]:
-        expression, inputs = parse_expression(text), dict[str, pl.Series]()
-        as_text = set(map(self.roles.resolve, expression.used_as_text))
-        for name in self.roles.columns_of(text):
-            if any(name.casefold() == other.casefold() for other in inputs):
-                raise InputError(f"{what} uses two columns spelt like `{name}`, which SQL cannot tell apart.")
-            column = self.columns[name]
-            if self.roles.protocol.covariates.get(name) == "numeric" and not (read := read_numbers(column))[1].any():
-                column = read[0]
-            inputs[name] = for_sql(column, used_as_text=name in as_text)
-            require_unambiguous(inputs[name], self.roles)
-        return inputs
+    def _read(self, mention: Mention) -> pl.Series:
+        name = self.roles.resolve(mention.column)
+        column = self.columns[name]
+        if self.roles.protocol.covariates.get(name) == "numeric" and not (read := read_numbers(column))[1].any():
+            column = read[0]
+        column = read_as(column, mention)
+        require_unambiguous(column, self.roles)
+        return column
 
     def _evaluate(self, text: str, what: str) -> pl.Series:
-        inputs = self._inputs(text, what)
+        tree, mentions = with_readings(parse_expression(text).tree)
+        try:
+            inputs = {alias: self._read(mention) for alias, mention in mentions.items()}
+        except InputError as error:
+            raise InputError(f"{what} fails: {error}") from None
         with sandbox() as database:
-            database.register("unit", ArrowStream(pl.DataFrame(inputs or {ROW: self.rows})))
+            database.register("unit", ArrowStream(pl.DataFrame(inputs or {"row": self.rows})))
             try:
-                return pl.DataFrame(database.sql(f"SELECT {text}\n FROM unit")).to_series()
+                return pl.DataFrame(database.sql(f"{as_query(tree)} FROM unit")).rename(lambda _: "value").to_series()
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
-                raise InputError(f"{what} fails: {self._explain(error, inputs)}") from None
+                unread = [
+                    one.name
+                    for alias, one in inputs.items()
+                    if one.dtype == pl.String and mentions[alias].reading != "text"
+                ]
+                raise InputError(f"{what} fails: {self._explain(error, text, unread)}") from None
 
-    def _explain(self, error: Any, inputs: dict[str, pl.Series]) -> str:
-        texts = [name for name, column in inputs.items() if column.dtype == pl.String]
-        hint = f" Not every cell of {names(texts)} is a plain number or date, so it is read as text." if texts else ""
+    def _refuse_hidden_gaps(self, name: str, text: str) -> None:
+        for spelling in sorted(gaps_hidden_in(parse_expression(text).tree)):
+            lacking = self._read(Mention(spelling, Reading.VALUE)).is_null()
+            if (lacking & self.columns[name].is_not_null()).any():
+                raise InputError(
+                    f"`data.derive.{name}` gives an ordinary value to units whose `{spelling}` is missing. Say what "
+                    f"a gap means, as in `CASE WHEN {spelling} IS NULL THEN NULL WHEN ...`, or with COALESCE."
+                )
+
+    def _explain(self, error: Exception, text: str, unread: list[str]) -> str:
+        hint = f" Not every cell of {names(dict.fromkeys(unread))} is a plain number or date." if unread else ""
         if isinstance(error, duckdb.BinderException):  # raised before any row is read
             return f"{str(error).splitlines()[0].removeprefix('Binder Error: ').rstrip('.')}.{hint}"
         fix = "Guard it with CASE WHEN, NULLIF or TRY_CAST."
-        if any(name in self.roles.sealed for name in inputs):
+        if any(name in self.roles.sealed for name in self.roles.columns_of(text)):
             return f"it cannot be computed for some row. The values are sealed, and so not shown.{hint} {fix}"
         return f"{str(error).splitlines()[0].split('. Use TRY')[0]}.{hint} {fix}"
 
 
 def require_unambiguous(column: pl.Series, roles: Roles) -> None:
     """`NA` among codes may be a gap or North America, so the protocol has to say."""
-    if column.dtype != pl.String or roles.protocol.data.missing_values is not None:
+    if column.dtype != pl.String or roles.protocol.data.missing_codes(column.name) is not None:
         return
     if (found := column.filter(column.is_in(GAP_WORDS))).len():
         word = "NA" if column.name in roles.sealed else found[0]

@@ -13,6 +13,7 @@ from prespec_core.errors import InputError
 GAP_WORDS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."]
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _EXACT_BELOW = 2.0**53
+_LEADING_ZERO = r"^0\d"
 
 
 def plain(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
@@ -26,23 +27,31 @@ def plain(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     elif kind.is_decimal() and not getattr(kind, "scale", 0):
         return plain(column.cast(pl.Int128), missing)
     elif kind.is_float() or kind.is_decimal():
-        column = column.cast(pl.Float64)
+        column = column if kind == pl.Float32 else column.cast(pl.Float64)
         column = column.fill_nan(None) if column.is_nan().any() else column
     elif kind in (pl.String, pl.Categorical, pl.Enum):
         column = column.cast(pl.String).str.strip_chars()
-        return _without(column, column.is_in(["", *missing]))
+        column = without(column, column.is_in(["", *missing]))
     elif kind == pl.Datetime:
-        column = column.dt.replace_time_zone(None).dt.cast_time_unit("us")
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
     elif kind not in (pl.Int8, pl.Date):
         raise InputError(f"`{column.name}` is of type {kind.base_type()}. Use numbers, text, dates or booleans.")
-    if missing and column.dtype.is_numeric():
-        codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-        column = _without(column, column.cast(pl.Float64).is_in(codes.to_list()))
+    codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    if codes.len() and not column.dtype.is_temporal():  # so that -99 also means -99.0
+        is_code = widened(column).is_in(codes.to_list())
+        column = without(
+            column, is_code & ~column.str.contains(_LEADING_ZERO) if column.dtype == pl.String else is_code
+        )
     return column
 
 
-def _without(column: pl.Series, unwanted: pl.Series) -> pl.Series:
+def without(column: pl.Series, unwanted: pl.Series) -> pl.Series:
     return column.set(unwanted.fill_null(False), None) if unwanted.any() else column
+
+
+def widened(column: pl.Series) -> pl.Series:
+    """Single precision goes by its shortest decimals, so that its 5.7 is not less than 5.7."""
+    return (column.cast(pl.String) if column.dtype == pl.Float32 else column).cast(pl.Float64, strict=False)
 
 
 def read_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -67,9 +76,8 @@ def is_whole(numbers: pl.Series) -> bool:
 
 
 def narrowest(numbers: pl.Series) -> pl.Series:
-    """The same type for the same values, whichever file they came from."""
     small = is_whole(numbers) and bool(numbers.is_between(-128, 127).all())
-    return numbers.cast(pl.Int8 if small else pl.Float64)
+    return numbers.cast(pl.Int8 if small else pl.Float32 if numbers.dtype == pl.Float32 else pl.Float64)
 
 
 def as_floats(numbers: pl.Series) -> Floats:
@@ -96,7 +104,7 @@ def as_ids(column: pl.Series) -> pl.Series:
 def as_categorical(column: pl.Series) -> Categorical:
     """Levels that are numbers come first, in their order."""
     distinct = column.unique().drop_nulls()
-    text = as_text(distinct)
+    text = as_text(distinct).str.normalize("NFC")  # an accent has two encodings that look the same
     if text.str.to_lowercase().is_in(list(_TRUTHS)).all():
         text = as_text(read_numbers(text)[0])
     levels = pl.DataFrame({"number": text.cast(pl.Float64, strict=False), "text": text})
@@ -109,10 +117,8 @@ def as_categorical(column: pl.Series) -> Categorical:
 
 def among(levels: Sequence[str], label: str) -> list[bool]:
     """Which levels a protocol's label means: itself, or else the same number, with TRUE as 1."""
-    if label in levels:
-        exact = [level == label for level in levels]
-        if has_leading_zeros(pl.Series(levels, dtype=pl.String)):
-            return exact
+    if label in levels and has_leading_zeros(pl.Series(levels, dtype=pl.String)):
+        return [level == label for level in levels]
     *numbers, wanted = read_numbers(pl.Series([*levels, label], dtype=pl.String))[0]
     return [
         level == label or (wanted is not None and number == wanted)
@@ -121,21 +127,4 @@ def among(levels: Sequence[str], label: str) -> list[bool]:
 
 
 def has_leading_zeros(text: pl.Series) -> bool:
-    return bool(text.str.contains(r"^0\d").any())
-
-
-def for_sql(column: pl.Series, *, used_as_text: bool) -> pl.Series:
-    """A file's text is given to an expression as numbers or dates, unless it holds codes."""
-    if used_as_text:
-        return as_text(column) if column.dtype in (pl.String, pl.Int8, pl.Int64, pl.Float64) else column
-    if column.dtype == pl.String and not has_leading_zeros(column):
-        integers = column.cast(pl.Int64, strict=False)
-        if integers.null_count() == column.null_count():
-            return integers
-        numbers, strange = read_numbers(column)
-        if strange.any():
-            known = _without(column, column.is_in(GAP_WORDS))
-            dates = known.str.to_date("%Y-%m-%d", strict=False)
-            return dates if dates.null_count() == known.null_count() else column
-        column = numbers
-    return column.cast(pl.Int64) if column.dtype.is_numeric() and is_whole(column) else column
+    return bool(text.str.contains(_LEADING_ZERO).any())

@@ -1,6 +1,7 @@
 """Whether a protocol's parts fit each other. No data are read."""
 
 import graphlib
+import re
 from collections.abc import Collection, Iterator
 
 from analyzer.estimators.base import Context, ModelBased
@@ -10,7 +11,7 @@ from prespec_core.errors import Place, Problem
 from prespec_core.formula import parse_formula
 from prespec_core.terms import kind_faults, variables_in
 from prespec_core.wording import did_you_mean
-from studies.protocol.model import Protocol
+from studies.protocol.model import EVERY_COLUMN, Protocol
 from studies.protocol.roles import Roles
 
 
@@ -18,6 +19,7 @@ def column_problems(roles: Roles) -> Iterator[Problem]:
     """What must hold before the graph can be asked anything."""
     yield from _repeated_roles(roles.protocol)
     yield from _graph_problems(roles.protocol)
+    yield from _name_problems(roles)
     try:
         roles.derivation_order  # noqa: B018
     except graphlib.CycleError as error:
@@ -28,6 +30,17 @@ def column_problems(roles: Roles) -> Iterator[Problem]:
         )
     else:
         yield from _leaks(roles)
+
+
+def _name_problems(roles: Roles) -> Iterator[Problem]:
+    named = {*roles.declared, *(name for columns in (*roles.inputs.values(), *roles.criteria) for name in columns)}
+    for name in sorted(named):
+        if re.fullmatch(r"\*|\^.*\$", name):  # polars would read it as a pattern
+            yield Problem(("covariates", name), f"A column cannot be named `{name}`. Rename it in the source.")
+    for name in sorted(roles.protocol.data.missing_values.keys() - {EVERY_COLUMN, *named}):
+        yield Problem(
+            ("data", "missing_values", name), f"The protocol uses no column `{name}`.{did_you_mean(name, named)}"
+        )
 
 
 def _repeated_roles(protocol: Protocol) -> Iterator[Problem]:

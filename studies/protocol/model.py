@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from analyzer.estimators import Analysis
 from analyzer.outcome import Outcome
@@ -12,6 +12,12 @@ from designer.graph.syntax import parse_dag
 from designer.plan import Brief, DesignPlan
 from prespec_core.settings import Settings, Text
 from studies.sql import Sql
+
+EVERY_COLUMN = ""
+
+
+def _by_column(given: object) -> object:
+    return {EVERY_COLUMN: given} if isinstance(given, list) else given
 
 
 def _fit_for_a_file_name(name: str) -> str:
@@ -31,7 +37,11 @@ class Data(Settings):
     cluster: Text | None = None
     keep: tuple[Text, ...] = ()
     derive: dict[Text, Sql] = Field(default_factory=dict)
-    missing_values: tuple[Text, ...] | None = None
+    missing_values: Annotated[dict[str, tuple[Text, ...]], BeforeValidator(_by_column)] = Field(default_factory=dict)
+
+    def missing_codes(self, column: str) -> tuple[str, ...] | None:
+        """None where the protocol does not say."""
+        return self.missing_values.get(column, self.missing_values.get(EVERY_COLUMN) if column != self.id else ())
 
 
 class Criterion(Settings):

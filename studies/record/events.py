@@ -51,6 +51,7 @@ class Seal(Stored):
     """What the key's holder signs. A mark is a keyed digest, so it lets nobody test a guess."""
 
     id: str
+    first_id: str  # of the study's first seal, which an edit may have replaced
     study: str
     blinding: Blinding
     public_key: str
@@ -60,7 +61,8 @@ class Seal(Stored):
     baseline_digest: str
     vault_digest: str
     source_mark: str
-    outcome_marks: dict[str, str]
+    outcome_marks: dict[str, list[str]]
+    not_blind: list[str]  # what the store had already shown of these outcomes
 
 
 class Registered(Event):
@@ -70,7 +72,6 @@ class Registered(Event):
     baseline: Artefact
     vault: Artefact
     sealed_columns: dict[str, str]  # with the reason
-    not_blind: list[str]
 
 
 class Designed(Event):
@@ -112,7 +113,7 @@ class Token(Stored):
 class Unlocked(Event):
     kind: ClassVar[str] = "unlocked"
     token: Token | None  # None where an earlier version had already opened the same seal
-    not_blind: list[str]
+    not_blind: list[str]  # what the other studies' data showed, once there was a key to compare them with
 
 
 class Analyzed(Event):

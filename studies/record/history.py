@@ -1,5 +1,6 @@
 """A study's history, read from the ledger: the versions of its protocol, and how far each came."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,8 +31,15 @@ class Registration:
     entry: Entry
     event: events.Registered
     protocol_text: str
-    opened_at: int | None = None  # the ledger position of its first unlock
+    opened_at: dict[str, int] = field(default_factory=dict)  # outcome -> the position of its first unlock
     keys: dict[str, str] = field(default_factory=dict)  # of the outcomes that have been unlocked
+
+    @property
+    def is_shut(self) -> bool:
+        return len(self.keys) < len(self.event.seal.outcome_marks)
+
+    def keys_before(self, position: float) -> dict[str, str]:
+        return {name: key for name, key in self.keys.items() if self.opened_at[name] < position}
 
     @cached_property
     def roles(self) -> Roles:
@@ -49,6 +57,7 @@ class Version:
     unlocked: Recorded[events.Unlocked] | None = None
     analyzed: Recorded[events.Analyzed] | None = None
     rolled_back: bool = False
+    opened_by_others: list[str] = field(default_factory=list)  # studies that opened its outcomes before its freeze
 
     @property
     def protocol(self) -> Protocol:
@@ -87,20 +96,47 @@ class History:
 
     @property
     def outcomes_opened(self) -> bool:
-        return any(version.unlocked or version.rolled_back for version in self.versions)
+        return any(version.unlocked or version.rolled_back or version.opened_by_others for version in self.versions)
 
     @property
     def not_blind(self) -> list[str]:
-        """Why the current version was not, or can no longer be, designed blind."""
-        current = self.current
-        if current.unlocked:
-            return current.unlocked.event.not_blind
-        reasons = [reason for registration in self.registrations for reason in registration.event.not_blind]
-        if any(version.unlocked for version in self.versions):
+        return self.not_blind_in(self.current)
+
+    def not_blind_in(self, version: Version) -> list[str]:
+        """Why a version was not, or can no longer be, designed blind. What one version saw, all later ones have."""
+        so_far = self.versions[: version.number]
+        reasons = [reason for one in so_far for reason in one.registration.event.seal.not_blind]
+        reasons += [reason for one in so_far if one.unlocked for reason in one.unlocked.event.not_blind]
+        if not reasons and (others := [other for one in so_far for other in one.opened_by_others]):
+            reasons.append(f"The same outcomes had been opened by the study `{others[0]}`.")
+        if any(one.unlocked for one in so_far[:-1]):
             reasons.append("The protocol was amended after the outcomes had been opened.")
-        if any(version.rolled_back for version in self.versions):
+        if any(one.rolled_back for one in so_far):
             reasons.append("The outcomes had been released for a design that this copy of the store does not hold.")
+        token = version.unlocked.event.token if version.unlocked else None
+        if not reasons and token and (time := token.release.released_before):
+            reasons.append(
+                f"The key file shows that these outcomes were released on {time[:10]}, for another design or plan."
+            )
         return list(dict.fromkeys(reasons))
+
+    def is_prespecified(self, version: Version, name: str) -> bool:
+        """After an unlock, only an analysis that the amendments left wholly as it was, and in its rank."""
+        if not self.not_blind_in(version):
+            return True
+        first = next(one for one in self.versions if one.unlocked)
+
+        def as_planned(one: Version) -> list[object]:
+            return [
+                (index == 0, each.model_dump()) for index, each in enumerate(one.protocol.analyses) if each.name == name
+            ]
+
+        return (
+            not self.not_blind_in(first)
+            and first.registration is version.registration
+            and set(version.protocol.sections_changed_from(first.protocol)) <= {"analyses", "assumptions", "title"}
+            and as_planned(first) == as_planned(version)
+        )
 
     def follow(self, entry: Entry, event: events.Event) -> bool:
         """Takes in the next event, and says whether it could have happened at this point."""
@@ -129,8 +165,9 @@ class History:
                 current.timestamps.append(Recorded(entry, event))
             case events.Unlocked() if current.frozen and not current.unlocked:
                 current.unlocked = Recorded(entry, event)
-                current.registration.opened_at = current.registration.opened_at or entry.position
-                current.registration.keys |= event.token.release.keys if event.token else {}
+                for name, key in event.token.release.keys.items() if event.token else ():
+                    current.registration.keys[name] = key
+                    current.registration.opened_at.setdefault(name, entry.position)
                 return set(current.protocol.outcome_columns) <= set(current.registration.keys)
             case events.Analyzed() if current.unlocked and not current.analyzed:
                 current.analyzed = Recorded(entry, event)
@@ -154,4 +191,21 @@ def read_histories(chain: Sequence[Entry]) -> dict[str, History]:
             raise damaged(f"ledger entry {entry.position} ({entry.event}) cannot follow the entries before it")
     if unregistered := [name for name, history in histories.items() if not history.versions]:
         raise damaged(f"the registration of `{unregistered[0]}` is missing")
+    _note_shared_outcomes(histories)
     return histories
+
+
+def _note_shared_outcomes(histories: dict[str, History]) -> None:
+    openings = [
+        (name, position, set(registration.event.seal.outcome_marks.get(outcome, ())))
+        for name, history in histories.items()
+        for registration in history.registrations
+        for outcome, position in registration.opened_at.items()
+    ]
+    for name, history in histories.items():
+        for version in history.versions:
+            marks = {mark for some in version.registration.event.seal.outcome_marks.values() for mark in some}
+            until = version.frozen.entry.position if version.frozen else math.inf
+            version.opened_by_others = sorted(
+                {other for other, at, opened in openings if other != name and at < until and marks & opened}
+            )

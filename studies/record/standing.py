@@ -90,7 +90,9 @@ def describe(event: events.Event) -> str:
             return f"Amended {when} the unlock ({', '.join(amendment.sections) or 'no section'}): {amendment.reason}"
         case events.Registered():
             who = "by a custodian" if event.seal.blinding == "custodian" else "self-blinded"
-            return " ".join([f"Baseline stored; {', '.join(event.sealed_columns)} sealed, {who}.", *event.not_blind])
+            return " ".join(
+                [f"Baseline stored; {', '.join(event.sealed_columns)} sealed, {who}.", *event.seal.not_blind]
+            )
         case events.Designed():
             verdicts = (
                 f"{name} {'passed' if gate.passed else 'waived' if gate.waived else 'failed'}"

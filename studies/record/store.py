@@ -23,6 +23,7 @@ SECONDS_TO_WAIT = 5.0
 Access = Literal["read", "write", "create"]
 Tables = Mapping[str, pl.DataFrame]
 
+_TYPES = {"TINYINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "VARCHAR", "BLOB", "DATE", "TIMESTAMP"}
 _SCHEMA = f"""
 CREATE TABLE store AS SELECT {FORMAT} AS format, 0::BIGINT AS entries, '{ORIGIN}' AS head;
 CREATE TABLE ledger (
@@ -89,20 +90,23 @@ class Store:
         if not {"store", "ledger"} & tables:
             raise InputError(f"{self.path} is a database, but not a prespec store. Name another with --store.")
         try:
-            heads = self.database.sql("FROM store").fetchall()
+            head = self.database.sql("FROM store")
+            heads = head.fetchall()
             if len(heads) == 1 and isinstance(heads[0][0], int) and heads[0][0] > FORMAT:
                 raise NewerFormat(
                     f"{self.path} says that it has format {heads[0][0]}, and this prespec reads format {FORMAT}. "
                     "It was written by a newer version: upgrade prespec. Nothing was changed."
                 )
-            if len(heads) != 1 or len(heads[0]) != 3 or heads[0][0] != FORMAT:
+            if len(heads) != 1 or head.columns != ["format", "entries", "head"] or heads[0][0] != FORMAT:
                 raise damaged("the table `store` has been altered")
             ledger = self.database.sql("FROM ledger ORDER BY position")
-            if tuple(ledger.columns) != Entry._fields:
+            if tuple(ledger.columns) != Entry._fields or str(ledger.types[0]) != "BIGINT":
                 raise damaged("the ledger's columns have been altered")
             chain = [Entry(*row) for row in ledger.fetchall()]
         except duckdb.Error as error:
             raise damaged(f"the ledger cannot be read ({_first_line(error)})") from None
+        if not chain:
+            raise damaged("the ledger is empty")
         check_chain(chain, *heads[0][1:])
         return chain
 
@@ -115,7 +119,10 @@ class Store:
     def read(self, artefact: Artefact) -> pl.DataFrame:
         """Raises VerificationError unless the table is as the ledger says."""
         try:
-            frame = pl.DataFrame(self.database.sql(f"FROM {_quoted(artefact.table)}"))
+            table = self.database.sql(f"FROM {_quoted(artefact.table)}")
+            if not set(map(str, table.types)) <= _TYPES:
+                raise damaged(f"a column of the table `{artefact.table}` has been given another type")
+            frame = pl.DataFrame(table)
         except (duckdb.Error, pl.exceptions.PolarsError):
             raise damaged(f"the table `{artefact.table}` is missing or cannot be read") from None
         if frame.columns != _column_names(artefact.columns):
@@ -144,15 +151,25 @@ class Store:
 
     def _create(self, chain: list[Entry], tables: Tables) -> None:
         """The file appears with its first registration in it, so no failure leaves an empty store."""
-        with writing(self.path, replace=False) as draft, _connect(draft, read_only=False) as database:
-            database.execute(_SCHEMA)
-            _write(database, chain, tables)
-            database.checkpoint()
+        with writing(self.path, replace=False) as draft:
+            try:
+                with _connect(draft, read_only=False) as database:
+                    database.execute(_SCHEMA)
+                    _write(database, chain, tables)
+                    database.checkpoint()
+            finally:
+                _log_of(draft).unlink(missing_ok=True)
+            if _log_of(self.path).exists() and not self.path.exists():  # it belongs to a store that was moved
+                _log_of(self.path).replace(f"{_log_of(self.path)}.orphaned")
         self.open(read_only=False)
         if self.chain[: len(chain)] != chain:
             raise CreatedMeanwhile
         if self.chain != chain:
             raise _busy(self.path)
+
+
+def _log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
 
 
 def _write(database: duckdb.DuckDBPyConnection, entries: list[Entry], tables: Tables) -> None:
@@ -215,6 +232,8 @@ def _connect(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
 
 def _cannot_open(path: Path, error: duckdb.Error) -> PrespecError:
     message = _first_line(error)
+    if "WAL does not match" in message:
+        return InputError(f"{_log_of(path)} was left by another copy of the store. Move it away, and try again.")
     if "version" in message:
         return NewerFormat(f"{path} was written by a newer version ({message}). Upgrade prespec and DuckDB.")
     if any(sign in message for sign in ("Permission denied", "Read-only", "No space", "too large")):

@@ -1,17 +1,14 @@
 """Unlocks the outcomes of a frozen design, and runs exactly the frozen plan."""
 
-import math
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from analyzer.results import Result
 from prespec_core.errors import Refusal
 from studies.custody.exposure import holdings_of, seen_before
 from studies.custody.releasing import lost_releases, release_outcomes, rollback_message
 from studies.files import read_text
 from studies.record.events import Analyzed, RollbackFound, Token, Unlocked
-from studies.record.history import Version
 from studies.record.receipt import Receipt
 from studies.record.signatures import is_signed
 from studies.steps.verifying import check_record
@@ -41,9 +38,8 @@ def _require_valid(token: Token, receipt: Receipt, study: Study) -> None:
 def _release_to_self(study: Study, receipt: Receipt) -> Token:
     if receipt.content.seal.blinding == "custodian":
         raise Refusal(
-            f"A custodian holds the key to `{study.name}`. Send them the receipt (`prespec freeze {study.name} -o "
-            "FILE`), "
-            f"and unlock with the token that they return: `prespec analyze {study.name} --release TOKEN`."
+            f"A custodian holds the key to `{study.name}`. Send them the receipt (`prespec freeze {study.name}`), and "
+            f"unlock with the token that they return: `prespec analyze {study.name} --release TOKEN`."
         )
     key = study.own_key()
     if key is None:
@@ -58,58 +54,29 @@ def _release_to_self(study: Study, receipt: Receipt) -> Token:
     return release_outcomes(receipt, key)
 
 
-def _opened_by_others(study: Study, version: Version, token: Token) -> list[str]:
-    """Studies that opened the same outcomes between this one's registration and its freeze."""
+def _shown_by_others(study: Study, token: Token) -> list[str]:
+    """What other studies opened or stored between this one's registration and its freeze."""
+    version = study.current
     assert version.frozen
     since, until = version.registration.entry.position, version.frozen.entry.position
     others = [
-        registration
+        other
         for name, history in study.histories.items()
-        for registration in history.registrations
-        if name != study.name and since < (registration.opened_at or 0) < until
+        for other in history.registrations
+        if name != study.name and any(since < at < until for at in (other.entry.position, *other.opened_at.values()))
     ]
     if not others:
         return []
     ours = holdings_of(study.store, version.registration, token.release.keys)
-    return [
-        reason
-        for other in others
-        for reason in seen_before(ours, holdings_of(study.store, other, other.keys), other.entry.study)
-    ]
+    theirs = (holdings_of(study.store, other, other.keys_before(until)) for other in others)
+    return list(dict.fromkeys(reason for other in theirs for reason in seen_before(ours, other)))
 
 
 def _unlock(study: Study, receipt: Receipt, token: Token | None) -> None:
     version = study.current
     if token is None and not set(version.protocol.outcome_columns) <= set(version.registration.keys):
         token = _release_to_self(study, receipt)
-    not_blind = study.history.not_blind + (_opened_by_others(study, version, token) if token else [])
-    if token and token.release.released_before and not not_blind:
-        not_blind = [
-            f"The key file shows that the same outcomes were released on {token.release.released_before[:10]}, "
-            "for another design or plan."
-        ]
-    study.record([Unlocked(token=token, not_blind=list(dict.fromkeys(not_blind)))])
-
-
-def _stands_as_planned(name: str, result: Result, study: Study) -> bool:
-    """Whether an amendment left this analysis, its design and its answer just as they were prespecified."""
-
-    def essence(version: Version) -> object:
-        protocol = version.protocol
-        analysis = next((one for one in protocol.analyses if one.name == name), None)
-        return analysis and version.designed and (analysis.model_dump(), version.designed.event.fingerprint)
-
-    for version in study.history.versions[:-1]:
-        earlier = version.analyzed.event.results.get(name) if version.analyzed else None
-        if (
-            earlier
-            and earlier.prespecified
-            and earlier.outcome == result.outcome
-            and essence(version) == essence(study.current)
-        ):
-            pairs = ((earlier.estimate, result.estimate), (earlier.se, result.se))
-            return all(math.isclose(one or 0, other or 0, rel_tol=1e-9) for one, other in pairs)
-    return False
+    study.record([Unlocked(token=token, not_blind=_shown_by_others(study, token) if token else [])])
 
 
 def analyze_study(study: Study, token_path: Path | None = None) -> None:
@@ -129,9 +96,6 @@ def analyze_study(study: Study, token_path: Path | None = None) -> None:
     if study.current.analyzed:
         return
     results = study.estimate(study.current)
-    if study.history.not_blind:
-        results = {
-            name: result.model_copy(update={"prespecified": _stands_as_planned(name, result, study)})
-            for name, result in results.items()
-        }
+    for name, result in results.items():
+        result.prespecified = study.history.is_prespecified(study.current, name)
     study.record([Analyzed(results=results)])

@@ -8,7 +8,7 @@ from prespec_core.errors import InputError
 from studies.files import require_replaceable, writing
 from studies.study import Study, design_table
 
-_HEADER = "id,treatment,kept,propensity,weight,set"
+_HEADER = "id,treatment,kept,propensity,weight,set\n"
 # A spreadsheet would run a cell that starts like a formula; a leading apostrophe keeps it text.
 _FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"
 

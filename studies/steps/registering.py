@@ -1,23 +1,19 @@
 """Records a protocol: the first time, as an edit, or as an amendment."""
 
 import difflib
-import secrets
 from pathlib import Path
 
 import numpy as np
 
-from prespec_core.arrays import Floats
 from prespec_core.errors import InputError, Refusal
-from prespec_core.progress import announce
-from studies.custody.exposure import Holdings, compare_with_earlier, holdings_of, refuse_sealed_names
+from studies.custody.exposure import holdings_of, refuse_sealed_names
 from studies.custody.key_file import KeyFile, beside
-from studies.custody.vault import seal_outcomes
 from studies.intake.splitting import split_source
 from studies.intake.units import assemble_units, why_source_is_needed
 from studies.protocol.loading import ProtocolFile
-from studies.record.digests import digest_of, table_digest
-from studies.record.events import Amendment, Blinding, ProtocolRecorded, Registered, Seal
-from studies.record.store import artefact_of
+from studies.record.digests import table_digest
+from studies.record.events import Amendment, ProtocolRecorded, Refused
+from studies.steps.sealing import seal_source
 from studies.study import Study
 
 
@@ -30,57 +26,13 @@ def register(study: Study, file: ProtocolFile, custodian_key: Path | None) -> No
         raise InputError(
             f"{custodian_key} is where a self-blinded store keeps its key. Give the custodian's another name."
         )
-    _seal(study, file, custodian_key or beside(study.store.path), "custodian" if custodian_key else "self")
-
-
-def _outcome_mark(key: KeyFile, values: Floats, has_id: bool) -> str:
-    # Without an id the units' order depends on which baseline columns are named.
-    return key.mark((values if has_id else np.sort(values)).astype("<f8").tobytes())
-
-
-def _seal(
-    study: Study,
-    file: ProtocolFile,
-    key_path: Path,
-    blinding: Blinding,
-    amendment: Amendment | None = None,
-) -> None:
-    intake = split_source(file.source, file.roles)
-    units = assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set)
-    announce("Sealing the outcomes")
-    key = KeyFile.read_or_create(key_path)
-    source_mark = key.mark_file(file.source)
-    earlier = [registration for history in study.histories.values() for registration in history.registrations]
-    holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
-    not_blind = compare_with_earlier(study.store, holdings, key, earlier)
-
-    seal_id, baseline = secrets.token_hex(16), artefact_of("baseline", intake.baseline)
-    sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
-    vault, has_id = artefact_of("vault", sealed), file.protocol.data.id is not None
-    seal = Seal(
-        id=seal_id,
-        study=study.name,
-        blinding=blinding,
-        public_key=key.public_key,
-        protocol_digest=digest_of(file.text),
-        screened=intake.screened,
-        exclusions=intake.exclusions,
-        baseline_digest=baseline.digest,
-        vault_digest=vault.digest,
-        source_mark=source_mark,
-        outcome_marks={name: _outcome_mark(key, values, has_id) for name, values in intake.outcomes.items()},
-    )
-    registered = Registered(
-        seal=seal,
-        signature=key.sign(seal),
-        baseline=baseline,
-        vault=vault,
-        sealed_columns=file.roles.sealed,
-        not_blind=not_blind,
-    )
-    announce("Storing the baseline data")
-    recorded = ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)
-    study.record([recorded, registered], {baseline.table: intake.baseline, vault.table: sealed}, units)
+    key_path = custodian_key or beside(study.store.path)
+    for other in study.histories if not (custodian_key or key_path.exists()) else ():
+        registration = study.histories[other].current.registration
+        if registration.is_shut and registration.event.seal.blinding == "self":
+            raise Study(study.store, other).lost_key()  # a new key would take the lost one's place
+    with study.attempting("register"):
+        seal_source(study, file, key_path, "custodian" if custodian_key else "self")
 
 
 def _key_in_force(study: Study, custodian_key: Path | None) -> KeyFile | None:
@@ -163,6 +115,17 @@ def amend(study: Study, file: ProtocolFile, reason: str, custodian_key: Path | N
 def _record_version(
     study: Study, file: ProtocolFile, key: KeyFile | None, changes: list[str], amendment: Amendment | None = None
 ) -> None:
+    try:
+        _store_version(study, file, key, changes, amendment)
+    except InputError:
+        # The message itself may quote a unit's data, which the ledger never holds.
+        study.record([Refused(step="edit", message=f"An edit ({', '.join(changes)}) did not fit the data.")])
+        raise
+
+
+def _store_version(
+    study: Study, file: ProtocolFile, key: KeyFile | None, changes: list[str], amendment: Amendment | None = None
+) -> None:
     for earlier in study.history.registrations:
         refuse_sealed_names(file.roles.baseline, earlier)
     registration = study.current.registration
@@ -186,4 +149,4 @@ def _record_version(
     elif not file.source.exists() and file.protocol.data.source == registration.roles.protocol.data.source:
         raise Refusal(f"This edit {need}, so it needs the source, and {file.source} is not there. Put it back.")
     else:
-        _seal(study, file, key.path, blinding, amendment)
+        seal_source(study, file, key.path, blinding, amendment)

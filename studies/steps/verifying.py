@@ -36,7 +36,7 @@ def _registration_faults(registration: Registration, first: Registration) -> Ite
         yield f"the registration in entry {registration.entry.position} is not the one that the key signed"
 
 
-def _version_faults(version: Version) -> Iterator[str]:
+def _version_faults(history: History, version: Version) -> Iterator[str]:
     receipt, registered = version.receipt, version.registration.event
     if not (receipt and version.frozen and version.designed):
         return
@@ -58,15 +58,16 @@ def _version_faults(version: Version) -> Iterator[str]:
             token.release, token.signature, content.seal.public_key
         ):
             yield f"the unlock in entry {position} was not signed for its receipt"
-        if token.release.released_before and not version.unlocked.event.not_blind:
-            yield f"the unlock in entry {position} hides that its token was post hoc"
+    for name, result in version.analyzed.event.results.items() if version.analyzed else ():
+        if result.prespecified and not history.is_prespecified(version, name):
+            yield f"the result `{name}` of version {version.number} is post hoc, and is marked as prespecified"
 
 
 def check_record(study: Study) -> None:
     """Checks the signatures, and every table that the study's entries point to."""
     history = study.history
     faults = [fault for one in history.registrations for fault in _registration_faults(one, history.registrations[0])]
-    faults += [fault for version in history.versions for fault in _version_faults(version)]
+    faults += [fault for version in history.versions for fault in _version_faults(history, version)]
     if faults:
         raise damaged(join(faults))
     _check_tables(study, artefacts(history))

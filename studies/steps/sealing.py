@@ -1,0 +1,57 @@
+"""Takes in a source: stores its baseline data, seals its outcomes, and signs for both."""
+
+import secrets
+from pathlib import Path, PurePath
+
+from prespec_core.progress import announce
+from studies.custody.exposure import Holdings, compare_with_earlier, refuse_sealed_names
+from studies.custody.key_file import KeyFile
+from studies.custody.vault import seal_outcomes
+from studies.intake.splitting import split_source
+from studies.intake.units import assemble_units
+from studies.protocol.loading import ProtocolFile
+from studies.record.digests import digest_of
+from studies.record.events import Amendment, Blinding, ProtocolRecorded, Registered, Seal
+from studies.record.store import artefact_of
+from studies.study import Study
+
+
+def seal_source(
+    study: Study, file: ProtocolFile, key_path: Path, blinding: Blinding, amendment: Amendment | None = None
+) -> None:
+    earlier = [registration for history in study.histories.values() for registration in history.registrations]
+    for registration in earlier:  # before any message about the data could quote a sealed column
+        if registration.is_shut and PurePath(registration.roles.protocol.data.source).name == file.source.name:
+            refuse_sealed_names(file.roles.baseline, registration)
+    intake = split_source(file.source, file.roles)
+    units = assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set)
+
+    announce("Sealing the outcomes")
+    key = KeyFile.read_or_create(key_path)
+    source_mark = key.mark_file(file.source)
+    holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
+    not_blind = compare_with_earlier(study.store, holdings, key, earlier)
+    seal_id, baseline = secrets.token_hex(16), artefact_of("baseline", intake.baseline)
+    sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
+    vault = artefact_of("vault", sealed)
+    seal = Seal(
+        id=seal_id,
+        first_id=study.current.registration.event.seal.first_id if study.is_registered else seal_id,
+        study=study.name,
+        blinding=blinding,
+        public_key=key.public_key,
+        protocol_digest=digest_of(file.text),
+        screened=intake.screened,
+        exclusions=intake.exclusions,
+        baseline_digest=baseline.digest,
+        vault_digest=vault.digest,
+        source_mark=source_mark,
+        outcome_marks={name: [key.mark(trace) for trace in traces] for name, traces in intake.traces.items()},
+        not_blind=not_blind,
+    )
+    registered = Registered(
+        seal=seal, signature=key.sign(seal), baseline=baseline, vault=vault, sealed_columns=file.roles.sealed
+    )
+    announce("Storing the baseline data")
+    recorded = ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)
+    study.record([recorded, registered], {baseline.table: intake.baseline, vault.table: sealed}, units)

@@ -1,0 +1,55 @@
+"""Writes a store that every later version must open: python -m tests.released_stores.write NEW_FOLDER
+
+One study is finished and amended, and the other is frozen, with its token still to be used.
+The data are simulated. A folder, once committed, is never changed.
+"""
+
+import gzip
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support import Workspace, cohort
+
+
+def write(folder):
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        here, results = Workspace(Path(scratch)), {}
+
+        def freeze_and_release(study):
+            here.ask("design", study)
+            receipt = here.ask("freeze", study)["receipt_file"]
+            here.ask("release", receipt, "--key", "custodian.key", "-o", folder / f"{study}.token.json")
+            shutil.copy(receipt, folder)
+
+        def analyze(study):
+            found = here.ask("analyze", study, "--release", folder / f"{study}.token.json")["results"]
+            results[study] = {name: [one["estimate"], one["prespecified"]] for name, one in found.items()}
+
+        here.ask("register", here.write(cohort(300), design__adjust={"method": "none"}), "--key", "custodian.key")
+        here.ask("run", "trial.yaml", expect=3)
+        here.ask("design", here.edit(trial__eligibility=[{"where": "age > 40"}]))
+        freeze_and_release("trial")
+        analyze("trial")
+        analyses = [{"name": "primary", "estimator": "difference"}, {"name": "added", "estimator": "aipw"}]
+        here.edit(trial__eligibility=[{"where": "age > 40"}], analyses=analyses)
+        here.ask("amend", "trial.yaml", "--reason", "A doubly robust check")
+        freeze_and_release("trial")
+        analyze("trial")
+
+        matched = {"adjust": {"method": "nearest", "caliper": 0.2}, "gates": {"waive": {"max_smd": "A small sample"}}}
+        binary = {"trial__outcomes": [{"column": "event", "type": "binary"}], "trial__estimand": "ATT"}
+        here.ask("register", here.edit(study="sealed", design=matched, **binary), "--key", "custodian.key")
+        freeze_and_release("sealed")
+        (folder / "store.duckdb.gz").write_bytes(gzip.compress(here.store.read_bytes()))
+        analyze("sealed")
+        (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]).resolve())
