@@ -17,7 +17,7 @@ def _simulate(outcome: Outcome, frozen: FrozenDesign, random: np.random.Generato
     drawn = 10 + random.random(frozen.size)  # positive, so that ratios exist
     if outcome.type == "binary":
         # Half of each arm has the event, so no analysis fails by the luck of the draw.
-        for arm in (frozen.treated, ~frozen.treated):
+        for arm in frozen.arms:
             units = arm & frozen.design.kept
             drawn[units] = drawn[units] > np.median(drawn[units])
     values[frozen.rows] = drawn

@@ -26,7 +26,7 @@ Z_95 = NormalDist().inv_cdf(0.975)
 
 @dataclass(frozen=True)
 class ArmMeans:
-    """Every array has a row for the controls and a row for the treated.
+    """Every array has a row an arm, the controls' first.
 
     The means are ratios of sums, so a unit's influence with all models held fixed is the sum of
     the slopes in its log weights.
@@ -35,6 +35,7 @@ class ArmMeans:
     values: Floats
     by_log_weight: list[tuple[Weights, Floats]]
     by_prediction: list[tuple[Predictions, Floats]] = field(default_factory=list)
+    are_weighted_means: bool = False  # of the outcomes, under the design's weights and nothing else
 
 
 class Estimate(BaseModel):
@@ -71,7 +72,7 @@ def _clustered(influence: Floats, clusters: Integers) -> float:
 
 
 def variance(influence: Floats, frozen: FrozenDesign) -> float:
-    sets, clusters = frozen.sets, frozen.clusters
+    sets, clusters = frozen.dependence.clusters, frozen.clusters
     if sets is None:
         return float(influence @ influence) if clusters is None else _clustered(influence, clusters)
     sets = np.where(sets == NO_SET, sets.max() + np.cumsum(sets == NO_SET), sets)
@@ -83,7 +84,7 @@ def variance(influence: Floats, frozen: FrozenDesign) -> float:
     return max(sum(one_way) - _clustered(influence, both), *one_way)
 
 
-def _scale(means: Floats, measure: Measure) -> tuple[Floats, Floats]:
+def on_scale(means: Floats, measure: Measure) -> tuple[Floats, Floats]:
     """The means on the scale where the measure is a difference, and the slopes of that change."""
     if measure == "difference":
         return means, np.ones(2)
@@ -112,14 +113,23 @@ def _tails(statistic: float, sample: Sample) -> tuple[float, float]:
     return float(stdtrit(fewest - 1, 0.975)), float(2 * stdtr(fewest - 1, -statistic))
 
 
-def contrast(means: ArmMeans, measure: Measure, sample: Sample) -> Estimate:
-    scaled, slopes = _scale(means.values, measure)
-    control, treated = influence_values(means)
-    estimate = float(scaled[1] - scaled[0])
-    se = math.sqrt(variance(slopes[1] * treated - slopes[0] * control, sample.frozen))
+def _contrast(means: ArmMeans, influence: Floats, arm: int, measure: Measure, sample: Sample) -> Estimate:
+    frozen, values = sample.frozen, means.values[[0, arm]]
+    scaled, slopes = on_scale(values, measure)
+    estimate, own = float(scaled[1] - scaled[0]), frozen.dependence.variance
+    if own and means.are_weighted_means and frozen.clusters is None and not np.isnan(sample.candidates_values).any():
+        se = math.sqrt(own(sample.candidates_values, slopes * [-1, 1]))
+    else:
+        se = math.sqrt(variance(slopes[1] * influence[arm] - slopes[0] * influence[0], frozen))
     reach, p_value = _tails(abs(estimate) / se if se else 0, sample)
-    if not (math.isfinite(estimate) and 1e-12 * np.abs(slopes * means.values).max() < se < math.inf):
+    if not (math.isfinite(estimate) and 1e-12 * np.abs(slopes * values).max() < se < math.inf):
         raise Refusal("The variance is zero or could not be computed, so there is no interval.")
     ends = np.array([estimate, estimate - reach * se, estimate + reach * se])
     middle, lower, upper = ends if measure == "difference" else np.exp(np.clip(ends, -700, 700))
     return Estimate(estimate=middle, se=se, lower=lower, upper=upper, p_value=p_value)
+
+
+def contrasts(means: ArmMeans, measure: Measure, sample: Sample) -> list[Estimate]:
+    """Each later arm against the first."""
+    influence = influence_values(means)
+    return [_contrast(means, influence, arm, measure, sample) for arm in range(1, means.values.size)]

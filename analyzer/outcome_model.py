@@ -6,7 +6,7 @@ import numpy as np
 
 from analyzer.sample import Sample, Weights
 from prespec_core.arrays import Flags, Floats, expit
-from prespec_core.columns import Numeric, Rows, rows_where, take
+from prespec_core.columns import Rows, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.regression import Fit, fit_linear, fit_logistic
@@ -52,18 +52,23 @@ class Predictions:
         frozen = sample.frozen
         self.weights = weights
         self.rows = rows_where(frozen.design.kept)
-        self.values = np.zeros((2, frozen.size))
         self.models: list[tuple[_Model, ModelMatrix]] = []
         columns, size = take(frozen.columns, self.rows), int(frozen.design.kept.sum())
+        assignments = frozen.assignments(size)
+        self.values = np.zeros((len(assignments), frozen.size))
         population = sample.population.values
         # Overlap weights all but remove the units that are separated, so those need no prediction.
         needed = (population > 1e-6 * population.max())[self.rows]
         shared = None if by_arm else _fit(sample, terms, sample.observed, weights, logistic)
-        for arm, members in enumerate(sample.arms):
-            model = shared or _fit(sample, terms, sample.observed & members, weights, logistic)
-            assigned = {**columns, frozen.treatment: Numeric(np.full(size, arm, np.int8))}
-            matrix = model.fit.matrix.on(assigned, size)
-            _require_determined(model.fit, matrix, needed, "treatment" if arm else "control")
+        for arm, assigned in enumerate(assignments):
+            model = shared or _fit(sample, terms, sample.observed & sample.arms[arm], weights, logistic)
+            matrix = model.fit.matrix.on({**columns, frozen.assigned: assigned}, size)
+            _require_determined(
+                model.fit,
+                matrix,
+                needed,
+                "another dose" if frozen.is_dose else f"the arm `{frozen.cohort.arm_names[arm]}`",
+            )
             self.values[arm, self.rows] = model.mean(matrix)
             self.models.append((model, matrix))
 

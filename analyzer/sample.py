@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from analyzer.outcome import Outcome
+from designer.adjustment.base import Candidates, Settled
 from designer.design import Design, Fate
 from designer.equations import Equations, LogisticEquations
 from designer.estimand import Estimand
 from designer.missing import Completed
 from designer.plan import Brief
-from prespec_core.arrays import Flags, Floats, Integers, expit
-from prespec_core.columns import Columns, Numeric, Rows, rows_where, take
+from designer.propensity.base import Task
+from designer.propensity.generalized import weigh_generalized
+from prespec_core.arrays import Flags, Floats, expit
+from prespec_core.columns import Categorical, Column, Columns, Numeric, Rows, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.formula import parse_formula
 from prespec_core.model_matrix import ModelMatrix
@@ -30,34 +33,51 @@ class Weights:
 
 
 class FrozenDesign:
-    """The units that the design kept, and any others that its propensity model was fitted on."""
+    """The units that the design kept, and any others that its variance depends on."""
 
-    def __init__(
-        self, design: Design, completed: Completed, brief: Brief, treatment: str, clusters: Integers | None
-    ) -> None:
-        plan = brief.plan
-        uses_score = plan.propensity_model is not None and not plan.adjustment.matches
+    def __init__(self, design: Design, completed: Completed, brief: Brief, treatment: str) -> None:
+        plan, method = brief.plan, brief.plan.adjustment
+        model = None if method.matches else plan.propensity_model
         modelled = design.fate != Fate.INCOMPLETE.value
-        if plan.trim.refit:
+        if plan.trim.refit or method.reuses_units:
             modelled &= design.fate != Fate.TRIMMED.value
-        analysed = modelled if uses_score else design.kept
+        analysed = modelled if model or method.reuses_units else design.kept
 
         self.rows: Rows = rows_where(analysed)
-        cohort = completed.cohort.take(rows_where(analysed[completed.included]))
+        self.cohort = cohort = completed.cohort.take(rows_where(analysed[completed.included]))
         self.design, self.completed, self.estimand = design.take(self.rows), completed, brief.estimand
-        self.treatment, self.treated, self.size = treatment, cohort.treated, cohort.size
-        self.columns: Columns = {**cohort.covariates, treatment: Numeric(cohort.treated.view(np.int8))}
-        self.propensity_terms = plan.propensity_terms(completed)
+        self.treatment, self.size, self.clusters = treatment, cohort.size, cohort.clusters
+        self.propensity_terms = terms = plan.propensity_terms(completed)
+        self.arms: Flags = cohort.arm == np.arange(len(cohort.arm_names))[:, None]
+        # A dose's linear term gets a column of its own, so that it can be set apart from, say, its square.
+        self.assigned = f"{treatment} (linear)" if self.is_dose else treatment
+        column = Numeric(cohort.arm) if len(self.arms) == 2 else cohort.treatment
+        self.columns: Columns = {**cohort.covariates, treatment: column, self.assigned: column}
 
-        self.score: LogisticEquations | None = None
-        if uses_score:
-            matrix = ModelMatrix.of(self.propensity_terms, self.columns, self.size)
-            slope = self.estimand.log_weight_slope(self.treated, self.design.propensity)
-            self.score = LogisticEquations(matrix, self.treated, self.design.propensity, slope, slice(None))
-        dependence = plan.adjustment.dependence(self.design, self.treated, self.estimand, self.score)
+        self.score: Equations | None = None
+        propensity = self.design.propensity
+        if model and len(self.arms) == 2:
+            self.score = model.equations(Task(cohort, terms, brief.estimand, brief.seed), propensity)
+        elif model:
+            self.score = weigh_generalized(cohort, terms).equations
+        log_odds = np.log(propensity) - np.log1p(-propensity) if len(self.arms) == 2 else propensity
+        units = Candidates(cohort, brief.estimand, brief.seed, terms, log_odds, propensity)
+        self.dependence = dependence = method.dependence(Settled(units, self.design, self.score))
+        self.score = dependence.score or self.score
         self.weights = Weights(self.design.weight, (dependence.equations,) if dependence.equations else ())
-        self.sets = dependence.clusters
-        self.clusters = None if clusters is None else clusters[self.rows]
+
+    @property
+    def is_dose(self) -> bool:
+        return len(self.arms) == 1
+
+    def assignments(self, size: int) -> list[Column]:
+        """The treatment's column if everyone had each arm; for a dose, two that lie one unit apart."""
+        column = self.columns[self.assigned]
+        if isinstance(column, Categorical):
+            return [
+                Categorical(np.full(size, code, column.codes.dtype), column.levels) for code in range(len(self.arms))
+            ]
+        return [Numeric(np.full(size, value, np.int8)) for value in (0, 1)]
 
     def terms(self, formula: str | None) -> Terms:
         """An analysis's terms: the main effects of the adjustment set unless it has a formula."""
@@ -67,14 +87,16 @@ class FrozenDesign:
 
     @cached_property
     def propensity_weights(self) -> Weights:
-        assert self.score
-        return Weights(self.estimand.weights(self.treated, self.design.propensity) * self.design.kept, (self.score,))
+        propensity = self.design.propensity
+        values = self.estimand.weights(self.cohort.treated, propensity) if len(self.arms) == 2 else 1 / propensity
+        return Weights(values * self.design.kept, (self.score,) if self.score else ())
 
     @cached_property
     def population(self) -> Weights:
-        values = self.estimand.population(self.treated, self.design.propensity) * self.design.kept
-        if self.score and self.estimand is Estimand.ATO:
-            return Weights(values, (replace(self.score, log_weight_slope=1 - 2 * self.design.propensity),))
+        values = self.estimand.population(self.cohort.treated, self.design.propensity) * self.design.kept
+        if isinstance(self.score, LogisticEquations) and self.estimand is Estimand.ATO:
+            moves = self.score.log_weight_slope != 0  # a clipped score does not
+            return Weights(values, (replace(self.score, log_weight_slope=moves * (1 - 2 * self.design.propensity)),))
         return Weights(values)
 
 
@@ -85,7 +107,8 @@ class Sample:
         values = values[frozen.rows]
         self.observed: Flags = frozen.design.kept & ~np.isnan(values)
         self.values: Floats = np.where(self.observed, values, 0.0)
-        self.arms: Flags = np.stack([~frozen.treated, frozen.treated])
+        self.arms = frozen.arms
+        self.candidates_values = values
 
     @cached_property
     def observation_weights(self) -> Weights:

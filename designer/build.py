@@ -1,26 +1,28 @@
 """The design stage, start to end: score, trim, adjust, measure, judge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from designer.adjustment.base import Adjusted, Candidates
-from designer.balance import effective_size, measure_balance
+from designer.adjustment.base import Candidates
+from designer.adjustment.weighting import Weighting
 from designer.cohort import Cohort
 from designer.design import NO_SET, Design, Fate
-from designer.estimand import Estimand
-from designer.gates import largest_smd
+from designer.diagnostics.measuring import measure_design
+from designer.diagnostics.positivity import Violations, find_dose_violations, find_level_violations, find_violations
 from designer.missing import Completed
 from designer.plan import Brief
-from designer.positivity import find_violations
-from designer.propensity import Scores
-from designer.summary import DesignSummary, bin_overlap, count_dropped
+from designer.propensity.base import Scores, Task
+from designer.propensity.generalized import weigh_generalized
+from designer.summary import DesignSummary
 from designer.trimming import NoTrimming
 from prespec_core.arrays import Flags, Floats
-from prespec_core.columns import rows_where
+from prespec_core.columns import Numeric, rows_where
 from prespec_core.errors import Refusal
 from prespec_core.parallel import reproducible_arithmetic
 from prespec_core.progress import announce
+from prespec_core.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -29,95 +31,117 @@ class _Scored:
 
     cohort: Cohort
     inside: Flags
-    first_propensity: Floats
+    first_propensity: Floats | None = None
     scores: Scores | None = None
     bounds: tuple[float, float] | None = None
 
 
-def _require_both_arms(treated: Flags, step: str, fix: str) -> None:
-    if treated.all() or not treated.any():
-        lacking = "units" if not treated.size else "controls" if treated.any() else "treated units"
-        raise Refusal(f"{step} leaves no {lacking}, so there is no design. {fix}")
+@dataclass(frozen=True)
+class _Built:
+    design: Design
+    alone: Violations
+    first_propensity: Floats | None = None
+    facts: dict[str, Any] = field(default_factory=dict)  # fields of the summary that only the method knows
 
 
-def _score(completed: Completed, brief: Brief) -> _Scored:
-    cohort, model, trim = completed.cohort, brief.plan.propensity_model, brief.plan.trim
-    everyone = np.ones(cohort.size, bool)
+def _require_every_arm(cohort: Cohort, units: Flags, step: str, fix: str) -> None:
+    present = np.bincount(cohort.arm[units], minlength=len(cohort.arm_names))
+    if not present.all():
+        lacking = f"no unit in the arm `{cohort.arm_names[present.argmin()]}`" if present.any() else "no units"
+        raise Refusal(f"{step} leaves {lacking}, so there is no design. {fix}")
+
+
+def _score(cohort: Cohort, terms: Terms, brief: Brief) -> _Scored:
+    model, trim, everyone = brief.plan.propensity_model, brief.plan.trim, np.ones(cohort.size, bool)
     if model is None:
-        return _Scored(cohort, everyone, np.full(cohort.size, np.nan))
+        return _Scored(cohort, everyone)
     announce("Fitting the propensity model")
-    terms = brief.plan.propensity_terms(completed)
-    scores = model.fit(cohort, terms)
+    scores = model.fit(Task(cohort, terms, brief.estimand, brief.seed))
     first = scores.propensity
     if isinstance(trim, NoTrimming):
         return _Scored(cohort, everyone, first, scores)
     lower, upper = trim.bounds(first, cohort.treated)
     inside = (first >= lower) & (first <= upper)
+    _require_every_arm(cohort, inside, f"Trimming to scores from {lower:.3g} to {upper:.3g}", "Widen `design.trim`.")
     trimmed = cohort.take(rows_where(inside))
-    _require_both_arms(trimmed.treated, f"Trimming to scores from {lower:.3g} to {upper:.3g}", "Widen `design.trim`.")
-    if trim.refit and not inside.all():
-        announce("Fitting the propensity model again after trimming")
-        return _Scored(trimmed, inside, first, model.fit(trimmed, terms), (lower, upper))
-    return _Scored(trimmed, inside, first, scores.take(inside), (lower, upper))
+    if not trim.refit or inside.all():
+        return _Scored(trimmed, inside, first, scores.take(inside), (lower, upper))
+    announce("Fitting the propensity model again after trimming")
+    try:
+        return _Scored(
+            trimmed, inside, first, model.fit(Task(trimmed, terms, brief.estimand, brief.seed)), (lower, upper)
+        )
+    except Refusal as refusal:
+        raise Refusal(f"On the refit after trimming: {refusal} Or set `design.trim.refit: false`.") from None
 
 
-def _adjust(scored: _Scored, brief: Brief) -> tuple[Design, Adjusted]:
+def _build_two_arms(cohort: Cohort, terms: Terms, brief: Brief) -> _Built:
+    plan, scored = brief.plan, _score(cohort, terms, brief)
+    scores, size, facts = scored.scores, scored.cohort.size, dict[str, Any](trim_bounds=scored.bounds)
+    log_odds = propensity = np.full(size, np.nan)
+    if scores and (model := plan.propensity_model):
+        final, clipped = model.clipped(scores)
+        log_odds, propensity = final.log_odds, final.propensity
+        facts |= {"redundant_columns": scores.redundant, "clipped": int(clipped.sum()) if model.clip else None}
+
     announce("Adjusting")
-    method, size = brief.plan.adjustment, scored.cohort.size
-    log_odds = scored.scores.log_odds if scored.scores else np.full(size, np.nan)
-    propensity = scored.scores.propensity if scored.scores else log_odds
-    adjusted = method.adjust(Candidates(scored.cohort, brief.estimand, brief.seed, log_odds, propensity))
+    method = plan.adjustment
+    adjusted = method.adjust(Candidates(scored.cohort, brief.estimand, brief.seed, terms, log_odds, propensity))
     kept = np.ones(size, bool) if adjusted.kept is None else adjusted.kept
-    _require_both_arms(
-        scored.cohort.treated[kept],
-        f"`method: {method.method}`",
-        "No unit has a counterpart in the other arm: coarsen the covariates, loosen the constraints, or weight.",
+    fix = "No unit has a counterpart in the other arm: coarsen the covariates, loosen the constraints, or weight."
+    _require_every_arm(scored.cohort, kept, f"`method: {method.method}`", fix)
+    design = Design.dropping_all(cohort.size, Fate.TRIMMED)
+    if scored.first_propensity is not None:
+        design.propensity[:] = scored.first_propensity
+    design.put(
+        rows_where(scored.inside),
+        Design(
+            np.where(kept, Fate.KEPT.value, method.drops_as.value),
+            propensity if adjusted.propensity is None else adjusted.propensity,
+            adjusted.weight,
+            np.full(size, NO_SET) if adjusted.set is None else adjusted.set,
+        ),
     )
-    sets = np.full(size, NO_SET) if adjusted.set is None else adjusted.set
-    return Design(np.where(kept, Fate.KEPT.value, method.drops_as.value), propensity, adjusted.weight, sets), adjusted
+    facts |= {
+        "notes": [*([scores.tuning] if scores and scores.tuning else []), *adjusted.notes],
+        "sets": None if adjusted.set is None else int(adjusted.set.max()) + 1,
+        "total_distance": adjusted.total_distance,
+        "caliper_width": adjusted.caliper_width,
+    }
+    alone = find_violations(scored.cohort, kept, scores, brief.estimand, plan.strategy == "randomized")
+    return _Built(design, alone, scored.first_propensity, facts)
 
 
-def _population(design: Design, treated: Flags, estimand: Estimand) -> str:
-    members = estimand.members(treated)
-    whole, left = int(members.sum()), int((members & design.kept).sum())
-    noun = {True: "eligible treated units", False: "eligible controls", None: "eligible units"}[estimand.focal_arm]
-    who = f"all {whole:,} {noun}" if left == whole else f"the {left:,} of {whole:,} {noun} that the design kept"
-    return f"{who}, weighted towards those for whom either arm was likely" if estimand is Estimand.ATO else who
+def _build_generalized(cohort: Cohort, terms: Terms, brief: Brief) -> _Built:
+    """Several levels or a dose, which are weighted or left as they are."""
+    method, design = brief.plan.adjustment, Design.dropping_all(cohort.size, Fate.KEPT)
+    design.weight[:], scores, facts = 1, None, {}
+    if isinstance(method, Weighting):
+        announce("Fitting the propensity model")
+        fitted = weigh_generalized(cohort, terms)
+        adjusted = method.finish(fitted.weight, cohort)
+        design.weight[:], design.propensity[:], scores = adjusted.weight, fitted.propensity, fitted.against_the_rest
+        facts = {"redundant_columns": fitted.redundant, "notes": list(adjusted.notes)}
+    if isinstance(cohort.treatment, Numeric):
+        return _Built(design, find_dose_violations(cohort), facts=facts)
+    return _Built(design, find_level_violations(cohort, scores, brief.plan.strategy == "randomized"), facts=facts)
 
 
 @reproducible_arithmetic()
-def build_design(treated: Flags, completed: Completed, brief: Brief) -> tuple[Design, DesignSummary]:
-    """`treated` covers every eligible unit. Raises Refusal where no design can be built."""
+def build_design(completed: Completed, brief: Brief) -> tuple[Design, DesignSummary]:
+    """Raises Refusal where no design can be built."""
     cohort, plan = completed.cohort, brief.plan
-    _require_both_arms(cohort.treated, "`design.missing: exclude`", "Use `indicator`, or drop the covariate.")
-    scored = _score(completed, brief)
-    inner, adjusted = _adjust(scored, brief)
-    measured = Design.dropping_all(cohort.size, Fate.TRIMMED)
-    measured.propensity[:] = scored.first_propensity
-    measured.put(rows_where(scored.inside), inner)
-    design = Design.dropping_all(treated.size, Fate.INCOMPLETE)
-    design.put(rows_where(completed.included), measured)
+    everyone = np.ones(cohort.size, bool)
+    _require_every_arm(cohort, everyone, "`design.missing: exclude`", "Use `indicator`, or drop the covariate.")
+    build = _build_two_arms if len(cohort.arm_names) == 2 else _build_generalized
+    built = build(cohort, plan.propensity_terms(completed), brief)
+    design = Design.dropping_all(completed.included.size, Fate.INCOMPLETE)
+    design.put(rows_where(completed.included), built.design)
 
     announce("Measuring balance")
-    balance = measure_balance(cohort, measured.weight, brief.estimand)
-    alone = find_violations(scored.cohort, inner.kept, scored.scores, brief.estimand, plan.strategy == "randomized")
-    return design, DesignSummary(
-        eligible=treated.size,
-        treated=np.count_nonzero(design.kept & treated),
-        control=np.count_nonzero(design.kept & ~treated),
-        ess_treated=effective_size(design.weight[treated]),
-        ess_control=effective_size(design.weight[~treated]),
-        max_smd=largest_smd(balance),
-        max_weight=design.weight.max(),
-        population=_population(design, treated, brief.estimand),
-        dropped=count_dropped(design, treated),
-        gates=plan.gates.judge(plan.strategy, balance, alone),
-        balance=balance,
-        missing=completed.gaps,
-        redundant_columns=scored.scores.redundant if scored.scores else [],
-        trim_bounds=scored.bounds,
-        sets=None if adjusted.set is None else int(adjusted.set.max()) + 1,
-        total_distance=adjusted.total_distance,
-        caliper_width=adjusted.caliper_width,
-        overlap=bin_overlap(scored.first_propensity, cohort.treated, measured.weight) if scored.scores else None,
-    )
+    summary = measure_design(design, completed, brief, built.first_propensity).model_copy(update=built.facts)
+    spread = brief.outcome_spread
+    if spread and isinstance(cohort.treatment, Numeric):
+        spread /= float(cohort.treatment.values.std())
+    summary.gates = plan.gates.judge(plan.strategy, summary, built.alone, spread)
+    return design, summary

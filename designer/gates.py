@@ -1,72 +1,102 @@
 """The conditions that a design must meet, or have waived, before it can be frozen."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from designer.balance import Balance
-from designer.positivity import Violations
+from designer.diagnostics.positivity import Violations
+from designer.summary import DesignSummary, GateResult
 from prespec_core.settings import Settings, Text
 from prespec_core.wording import join
 
-GateName = Literal["max_smd", "positivity"]
+GateName = Literal[
+    "max_smd", "positivity", "min_ess", "max_variance_ratio", "max_ks", "min_equipoise", "max_dropped", "max_mde"
+]
 DEFAULT_MAX_SMD = 0.1
+# A two-sided test at 5% has 80% power against this many standard errors.
+DETECTABLE_ERRORS = 2.8016
+_REBALANCE = "Add terms to the propensity model, trim, or adjust in another way."
 
 
-class GateResult(BaseModel):
-    value: float | None = None  # None where it could not be computed, which fails the gate
-    limit: float
-    passed: bool
-    waived: str | None = None
-    finding: str | None = None  # for a gate that failed: what is at fault
-    remedy: str | None = None
+def _verdict(value: float | None, limit: float, at_most: bool, finding: str, remedy: str) -> GateResult:
+    if value is not None and (value <= limit if at_most else value >= limit):
+        return GateResult(value=value, limit=limit, passed=True)
+    finding = "It cannot be computed for this design." if value is None else finding.replace("VALUE", f"{value:.3g}", 1)
+    return GateResult(value=value, limit=limit, passed=False, finding=finding, remedy=remedy)
 
-    @property
-    def blocks(self) -> bool:
-        return not self.passed and self.waived is None
+
+def _by_column(values: Mapping[str, float], limit: float, what: str, none_passes: float | None) -> GateResult:
+    over = sorted((name for name in values if not values[name] <= limit), key=lambda name: -values[name])
+    worst = join((f"`{name}` ({values[name]:.3f})" for name in over), most=6)
+    result = _verdict(max(values.values(), default=none_passes), limit, True, "", _REBALANCE)
+    return result.model_copy(update={"finding": f"The {what} exceeds {limit:g} for {worst}."}) if over else result
 
 
 class Gates(Settings):
     max_smd: float | None = Field(None, gt=0)
+    min_ess: float | None = Field(None, gt=0)
+    max_variance_ratio: float | None = Field(None, ge=1)
+    max_ks: float | None = Field(None, gt=0, le=1)
+    min_equipoise: float | None = Field(None, gt=0, le=1)
+    max_dropped: float | None = Field(None, ge=0, le=1)
+    max_mde: float | None = Field(None, gt=0)
     waive: dict[GateName, Text] = Field(default_factory=dict)
 
-    def judge(self, strategy: str, balance: Mapping[str, Balance], alone: Violations) -> dict[str, GateResult]:
-        results: dict[GateName, GateResult] = {}
-        if limit := self.max_smd or (DEFAULT_MAX_SMD if strategy == "backdoor" else None):
-            results["max_smd"] = _balance_gate(balance, limit)
-        results["positivity"] = _positivity_gate(alone)
+    def judge(
+        self, strategy: str, summary: DesignSummary, alone: Violations, spread: float | None
+    ) -> dict[str, GateResult]:
+        """`spread` is the primary outcome's assumed standard deviation; with a dose, over the dose's."""
         return {
             name: result if result.passed else result.model_copy(update={"waived": self.waive.get(name)})
-            for name, result in results.items()
+            for name, result in self._results(strategy, summary, alone, spread)
         }
 
-
-def largest_smd(balance: Mapping[str, Balance]) -> float:
-    return max((abs(row.smd_after) for row in balance.values()), default=0.0)
-
-
-def _balance_gate(balance: Mapping[str, Balance], limit: float) -> GateResult:
-    over = {name: abs(row.smd_after) for name, row in balance.items() if not abs(row.smd_after) <= limit}
-    if not over:
-        return GateResult(value=largest_smd(balance), limit=limit, passed=True)
-    worst = join((f"`{name}` ({over[name]:.3f})" for name in sorted(over, key=lambda name: -over[name])), most=6)
-    return GateResult(
-        value=largest_smd(balance),
-        limit=limit,
-        passed=False,
-        finding=f"The standardised difference exceeds {limit:g} for {worst}.",
-        remedy="Add terms to the propensity model, trim, or adjust in another way.",
-    )
-
-
-def _positivity_gate(alone: Violations) -> GateResult:
-    if not alone.units:
-        return GateResult(value=0, limit=0, passed=True)
-    return GateResult(
-        value=alone.units,
-        limit=0,
-        passed=False,
-        finding=f"Some units have no counterpart in the other arm: {join(alone.causes, most=6)}.",
-        remedy="Exclude them under `trial.eligibility`, merge rare levels, trim, or choose another estimand.",
-    )
+    def _results(
+        self, strategy: str, summary: DesignSummary, alone: Violations, spread: float | None
+    ) -> Iterator[tuple[GateName, GateResult]]:
+        rows, has_arms = summary.balance, len(summary.arms) > 1
+        if limit := self.max_smd or (DEFAULT_MAX_SMD if strategy == "backdoor" else None):
+            what = "standardised difference" if has_arms else "correlation with the dose"
+            yield "max_smd", _by_column({name: abs(row.smd_after) for name, row in rows.items()}, limit, what, 0)
+        finding = f"Some units have no counterpart under another treatment: {join(alone.causes, most=6)}."
+        remedy = "Exclude them under `trial.eligibility`, merge rare levels, trim, or choose another estimand."
+        positivity = GateResult(value=alone.units, limit=0, passed=False, finding=finding, remedy=remedy)
+        yield "positivity", positivity if alone.units else GateResult(value=0, limit=0, passed=True)
+        if self.min_ess:
+            smallest = min(arm.ess for arm in summary.arms)
+            finding, remedy = (
+                "The smallest effective sample size of an arm is VALUE.",
+                "Trim, truncate the weights, or estimate the ATO.",
+            )
+            yield "min_ess", _verdict(smallest, self.min_ess, False, finding, remedy)
+        if self.max_variance_ratio:
+            ratios = {
+                name: max(ratio, 1 / max(ratio, 1e-9))
+                for name, row in rows.items()
+                if (ratio := row.variance_ratio) is not None
+            }
+            yield (
+                "max_variance_ratio",
+                _by_column(ratios, self.max_variance_ratio, "ratio of variances", 1 if has_arms else None),
+            )
+        if self.max_ks:
+            distances = {name: row.ks for name, row in rows.items() if row.ks is not None}
+            yield "max_ks", _by_column(distances, self.max_ks, "Kolmogorov-Smirnov distance", 0 if has_arms else None)
+        if self.min_equipoise:
+            finding = "A share of VALUE of the units has a preference score between 0.3 and 0.7."
+            remedy = "It needs a propensity model. Narrow the eligibility, or choose another comparator."
+            yield "min_equipoise", _verdict(summary.equipoise, self.min_equipoise, False, finding, remedy)
+        if self.max_dropped is not None:
+            finding, remedy = (
+                "The design drops a share of VALUE of the estimand's population.",
+                "Loosen the trimming or the caliper, or weight.",
+            )
+            yield "max_dropped", _verdict(summary.population_dropped, self.max_dropped, True, finding, remedy)
+        if self.max_mde:
+            detectable = spread and DETECTABLE_ERRORS * spread * summary.error_per_spread
+            finding, remedy = (
+                "The smallest difference that has 80% power is VALUE.",
+                "Widen the eligibility, or choose a design that keeps more.",
+            )
+            yield "max_mde", _verdict(detectable, self.max_mde, True, finding, remedy)

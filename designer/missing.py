@@ -1,12 +1,12 @@
 """Covariates with gaps: refused, excluded or marked, and always counted."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from designer.cohort import Cohort
-from prespec_core.arrays import Flags
+from prespec_core.arrays import Flags, Integers
 from prespec_core.columns import Categorical, Column, Numeric, rows_where
 from prespec_core.errors import InputError
 from prespec_core.terms import Terms, main_effects, merged, variables_in
@@ -20,6 +20,7 @@ MISSING_LEVEL = "(missing)"
 class Completed:
     cohort: Cohort
     included: Flags  # among the eligible units
+    eligible_arms: Integers
     gaps: dict[str, int] = field(default_factory=dict)
     indicators: dict[str, str] = field(default_factory=dict)  # covariate -> the column that marks its gaps
 
@@ -33,7 +34,7 @@ def complete(cohort: Cohort, rule: MissingRule | None) -> Completed:
     counts = {name: int(lacking.sum()) for name, lacking in gaps.items()}
     everyone = np.ones(cohort.size, bool)
     if not gaps:
-        return Completed(cohort, everyone)
+        return Completed(cohort, everyone, cohort.arm)
     if empty := [name for name in gaps if counts[name] == cohort.size]:
         raise InputError(f"`{empty[0]}` is missing for every eligible unit. Remove it from `covariates`.")
     if rule is None:
@@ -44,7 +45,7 @@ def complete(cohort: Cohort, rule: MissingRule | None) -> Completed:
         )
     if rule == "exclude":
         included = ~np.logical_or.reduce(list(gaps.values()))
-        return Completed(cohort.take(rows_where(included)), included, counts)
+        return Completed(cohort.take(rows_where(included)), included, cohort.arm, counts)
 
     columns: dict[str, Column] = dict(cohort.covariates)
     indicators = {}
@@ -57,7 +58,7 @@ def complete(cohort: Cohort, rule: MissingRule | None) -> Completed:
             columns[name] = Numeric(np.where(lacking, np.median(column.values[~lacking]), column.values))
             indicators[name] = _unused(f"{name} {MISSING_LEVEL}", tuple(columns))
             columns[indicators[name]] = Numeric(lacking.view(np.int8))
-    return Completed(Cohort(cohort.treated, columns), everyone, counts, indicators)
+    return Completed(replace(cohort, covariates=columns), everyone, cohort.arm, counts, indicators)
 
 
 def _unused(name: str, taken: tuple[str, ...]) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from prespec_core.arrays import Flags, Floats
@@ -44,4 +45,36 @@ class FixedBounds(Settings):
         return f"Units whose score lay outside {self.lower:g} to {self.upper:g} were trimmed."
 
 
-Trimming = Annotated[NoTrimming | CommonSupport | FixedBounds, Field(discriminator="rule"), defaulting("rule", "none")]
+class Crump(Settings):
+    rule: Literal["crump"]
+    refit: bool = True
+
+    def bounds(self, propensity: Floats, treated: Flags) -> tuple[float, float]:
+        inflation = 1 / np.maximum(propensity * (1 - propensity), 1e-100)
+        distinct, counts = np.unique(inflation, return_counts=True)
+        means = np.cumsum(distinct * counts) / np.cumsum(counts)
+        kept = propensity[inflation <= distinct[distinct <= 2 * means].max()]
+        return float(kept.min()), float(kept.max())
+
+    def describe(self) -> str:
+        return "Units were trimmed at the symmetric bounds that minimise the variance (Crump and others 2009)."
+
+
+class Sturmer(Settings):
+    rule: Literal["sturmer"]
+    percent: float = Field(5.0, ge=0, lt=50)
+    refit: bool = True
+
+    def bounds(self, propensity: Floats, treated: Flags) -> tuple[float, float]:
+        lower = np.percentile(propensity[treated], self.percent)
+        return float(lower), float(np.percentile(propensity[~treated], 100 - self.percent))
+
+    def describe(self) -> str:
+        return (
+            f"Units below percentile {self.percent:g} of the treated's scores, or above percentile "
+            f"{100 - self.percent:g} of the controls', were trimmed (Stürmer and others 2010)."
+        )
+
+
+AnyTrimming = NoTrimming | CommonSupport | FixedBounds | Crump | Sturmer
+Trimming = Annotated[AnyTrimming, Field(discriminator="rule"), defaulting("rule", "none")]

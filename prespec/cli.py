@@ -22,6 +22,7 @@ for function in (
     graphs.check,
     steps.register,
     steps.design,
+    steps.rehearse,
     steps.freeze,
     steps.release,
     steps.analyze,

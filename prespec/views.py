@@ -1,11 +1,16 @@
 """How a study is shown in the terminal."""
 
+import math
+
+from analyzer.rehearsal import Rehearsal
+from designer.search import Tried
 from designer.summary import DesignSummary
 from prespec.console import Console
 from prespec.graph_views import show_identification
 from prespec_core.wording import count, join
 from reports.numbers import p_value, with_interval
-from reports.sentences import result_sentence
+from reports.sentences import counts_by_arm, result_sentence
+from reports.tables import REHEARSAL_HEADINGS, rehearsal_note, rehearsal_row, search_row
 from studies.record.history import History, Version
 from studies.record.receipt import Receipt
 from studies.record.signatures import key_fingerprint
@@ -27,11 +32,13 @@ def _show_registration(console: Console, version: Version) -> None:
 
 def _show_design(console: Console, summary: DesignSummary, with_balance: bool) -> None:
     for dropped in summary.dropped:
-        console.say(f"{dropped.reason}: {dropped.treated:,} treated, {count(dropped.control, 'control')}.")
-    console.say(
-        f"The design keeps {summary.treated:,} treated and {count(summary.control, 'control')} "
-        f"(effective sizes {summary.ess_treated:,.1f} and {summary.ess_control:,.1f})."
-    )
+        console.say(f"{dropped.reason}: {counts_by_arm(dropped.by_arm, summary)}.")
+    kept, effective = [arm.kept for arm in summary.arms], [round(arm.ess) for arm in summary.arms]
+    console.say(f"The design keeps {counts_by_arm(kept, summary)} (in effect {counts_by_arm(effective, summary)}).")
+    if summary.clipped is not None:
+        console.say(f"{count(summary.clipped, 'propensity score')} clipped.")
+    for sentence in summary.notes + (summary.without_counterpart if with_balance else []):
+        console.say(sentence)
     if summary.redundant_columns:
         console.say(f"Constant or redundant, and left out of the propensity model: {join(summary.redundant_columns)}.")
     if with_balance and summary.balance:
@@ -46,20 +53,36 @@ def _show_design(console: Console, summary: DesignSummary, with_balance: bool) -
             console.say(f"Gate {name} {verdict}. {gate.finding}", alarm=True)
 
 
+def _show_search(console: Console, tried: list[Tried], in_full: bool) -> None:
+    ranked = sorted(tried, key=lambda one: one.rank or math.inf)
+    if ranked and in_full:
+        headings = ("Rank", "Candidate", "Gates", "Max SMD", "Population dropped", "Effective size")
+        console.table(headings, map(search_row, ranked), numeric=(0, 3, 4, 5))
+    if ranked:
+        console.say(f"Of {count(len(ranked), 'candidate')}, the search chose: {ranked[0].name}.")
+
+
+def show_rehearsal(console: Console, rehearsal: Rehearsal) -> None:
+    console.table(REHEARSAL_HEADINGS, map(rehearsal_row, rehearsal.rows), numeric=range(2, 8))
+    console.say(rehearsal_note(rehearsal))
+
+
 def _show_results(console: Console, version: Version, heading: str | None) -> None:
     assert version.analyzed and version.designed
     results = version.analyzed.event.results
     if heading:
         console.say(heading, bold=True)
     rows = [
-        (name, result.outcome, result.measure.replace("_", " "))
-        + (
-            ("failed", "")
-            if result.p_value is None
-            else ("{} ({} to {})".format(*with_interval(result)), p_value(result.p_value))
+        (
+            f"{name}: {level}" if level else name,
+            result.outcome,
+            result.measure.replace("_", " "),
+            "{} ({} to {})".format(*with_interval(one, result.measure)) if one else "failed",
+            p_value(one.p_value) if one else "",
+            "yes" if result.prespecified else "NO: post hoc",
         )
-        + ("yes" if result.prespecified else "NO: post hoc",)
         for name, result in results.items()
+        for level, one in result.estimates.items() or [(None, None)]
     ]
     console.table(("Analysis", "Outcome", "Measure", "Estimate (95% CI)", "p", "Prespecified"), rows, numeric=(3, 4))
     for name, result in results.items():
@@ -78,7 +101,10 @@ def show_study(console: Console, history: History) -> None:
     if not version.frozen:
         show_identification(console, version.recorded.event.identification)
     if version.designed:
+        _show_search(console, version.designed.event.tried, in_full=not version.frozen)
         _show_design(console, version.designed.event.summary, with_balance=not version.frozen)
+    if version.rehearsed and not version.frozen:
+        show_rehearsal(console, version.rehearsed.event.rehearsal)
     if receipt := version.receipt:
         console.say(f"Frozen at {receipt.content.frozen_at[:19]}Z, with the receipt {receipt.digest[:16]}.")
     for reason in history.not_blind:

@@ -145,9 +145,7 @@ def write_bundle(study: Study, path: Path, with_rows: bool) -> list[str]:
     require_replaceable(path, BUNDLE_COMMENT, "bundle")
     check_record(study)
     files = bundle_files(study.history, study.store.chain)
-    results = pl.DataFrame(
-        result_rows(study.history), ["version", "analysis", *RESULT_COLUMNS], infer_schema_length=None
-    )
+    results = pl.DataFrame(result_rows(study.history), RESULT_COLUMNS, infer_schema_length=None)
     files["results.csv"] = as_spreadsheet_text(results).write_csv()
     if with_rows:
         files["units.csv"] = as_spreadsheet_text(rows_frame(study)).write_csv()

@@ -1,6 +1,8 @@
 """Least squares and unpenalised logistic regression, by Newton's method over row blocks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -69,13 +71,13 @@ def fit_linear(matrix: ModelMatrix, response: Floats, weights: Floats | None = N
     return Fit(matrix, coefficients, used, bread, null_directions(gram, used))
 
 
-class _Likelihood(NamedTuple):
+class Likelihood(NamedTuple):
     value: Floats
     score: Floats
     information: Floats
 
 
-def _likelihood(matrix: ModelMatrix, response: Numbers, weights: Floats | None, at: Floats) -> _Likelihood:
+def _likelihood(matrix: ModelMatrix, response: Numbers, weights: Floats | None, at: Floats) -> Likelihood:
     def of_block(block: Floats, rows: slice) -> tuple[Floats, ...]:
         weight = 1 if weights is None else weights[rows]
         log_odds = at @ block
@@ -84,7 +86,7 @@ def _likelihood(matrix: ModelMatrix, response: Numbers, weights: Floats | None, 
         score = block @ (weight * (response[rows] - chance))
         return -np.sum(weight * surprise), score, _cross_products(block, weight * chance * (1 - chance))
 
-    return _Likelihood(*matrix.total(of_block))
+    return Likelihood(*matrix.total(of_block))
 
 
 def _pilot(matrix: ModelMatrix, response: Numbers, weights: Floats | None) -> Fit | None:
@@ -110,19 +112,32 @@ def fit_logistic(matrix: ModelMatrix, response: Numbers, weights: Floats | None 
     if pilot or here is None:
         here = _likelihood(matrix, response, weights, coefficients)
 
-    tolerance = CONVERGED_BELOW * (matrix.size if weights is None else weights.sum())
-    shrink = 1.0
+    size = matrix.size if weights is None else weights.sum()
+    coefficients, bread, step = maximize(
+        partial(_likelihood, matrix, response, weights), coefficients, here, used, size
+    )
+    return Fit(matrix, coefficients, used, bread, undetermined, step, converged=step is not None)
+
+
+def maximize(
+    likelihood: Callable[[Floats], Likelihood], at: Floats, here: Likelihood, used: Flags, size: float
+) -> tuple[Floats, Floats, Floats | None]:
+    """Newton's method on a concave function of `size` units, from a point where it has been evaluated.
+
+    Returns the maximum, the inverse of the information there, and the last step: None if it did not converge.
+    """
+    tolerance, shrink = CONVERGED_BELOW * size, 1.0
     for _ in range(MOST_PASSES):
         bread = inverse(here.information, used)
         step = bread @ here.score
         if step @ here.score < tolerance:
-            return Fit(matrix, coefficients + step, used, bread, undetermined, step)
-        there = _likelihood(matrix, response, weights, coefficients + shrink * step)
+            return at + step, bread, step
+        there = likelihood(at + shrink * step)
         if there.value >= here.value - tolerance:
-            coefficients, here, shrink = coefficients + shrink * step, there, 1.0
+            at, here, shrink = at + shrink * step, there, 1.0
         else:
             shrink /= 2
-    return Fit(matrix, coefficients, used, bread, undetermined, converged=False)
+    return at, bread, None
 
 
 def logistic_correction(matrix: ModelMatrix, response: Numbers, chance: Floats, slopes: Floats) -> Floats:

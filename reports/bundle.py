@@ -11,6 +11,9 @@ from studies.record.ledger import Entry
 from studies.record.standing import standing
 
 RESULT_COLUMNS = (
+    "version",
+    "analysis",
+    "level",
     "estimator",
     "estimand",
     "measure",
@@ -45,9 +48,10 @@ def _ledger_row(entry: Entry, study: str) -> dict[str, Any]:
 
 def result_rows(history: History) -> list[dict[str, Any]]:
     return [
-        {"version": version.number, "analysis": name, **{key: getattr(result, key) for key in RESULT_COLUMNS}}
+        {"version": version.number, "analysis": name, "level": level, **(dict(result) | dict(estimate))}
         for version in history.versions
         for name, result in (version.analyzed.event.results if version.analyzed else {}).items()
+        for level, estimate in result.estimates.items() or [(None, ())]
     ]
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from analyzer.results import Result
+from analyzer.inference import Estimate
 
 
 def fixed(value: float, decimals: int) -> str:
@@ -19,12 +19,11 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def with_interval(result: Result, scale: float = 1) -> tuple[str, str, str]:
+def with_interval(result: Estimate, measure: str, scale: float = 1) -> tuple[str, str, str]:
     """The estimate and its limits, to the decimals that give the interval's width two digits or three."""
-    assert result.estimate is not None and result.lower is not None and result.upper is not None
     values = [scale * value for value in (result.estimate, result.lower, result.upper)]
     width = abs(values[2] - values[1])
-    if result.measure == "difference":
+    if measure == "difference":
         decimals = max(0, 1 - math.floor(math.log10(width / 2))) if width else 6
     else:
         decimals = max(2, 1 - math.floor(math.log10(min(width, values[1]) or 1e-6)))

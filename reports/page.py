@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from prespec_core.wording import count, join
-from reports import numbers, sentences
+from reports import numbers, sentences, tables
 from reports.figures.forest import forest_plot
 from reports.figures.love_plot import MOST_ROWS, love_plot
 from reports.figures.overlap import overlap_plot
@@ -47,7 +47,9 @@ def _environment() -> Environment:
         "with_interval": numbers.with_interval,
     }
     environment.globals |= {
+        "counts_by_arm": sentences.counts_by_arm,
         "describe": describe,
+        "tables": tables,
         "forest_plot": forest_plot,
         "key_fingerprint": key_fingerprint,
         "result_sentence": sentences.result_sentence,

@@ -104,7 +104,7 @@ class Study:
     def frozen_design(self, version: Version, design: Design | None = None) -> FrozenDesign:
         units, protocol = self.units(version), version.protocol
         treatment = protocol.trial.treatment.column
-        return FrozenDesign(design or self.design(version), units.completed, protocol.brief, treatment, units.clusters)
+        return FrozenDesign(design or self.design(version), units.completed, version.brief, treatment)
 
     def outcomes(self, version: Version) -> dict[str, Floats]:
         """The only keys at hand are those that an unlock has put on record."""

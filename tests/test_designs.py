@@ -33,7 +33,7 @@ def exported(here, data, **changes):
 
 @pytest.mark.parametrize(
     ("method", "estimand"),
-    [(name, one.value) for name, kind in METHODS.items() for one in kind.estimands if one != "ITT"],
+    [(name, one.value) for name, kind in METHODS.items() for one in kind(method=name).estimands if one != "ITT"],
 )
 def test_every_method_meets_the_contract(here, method, estimand):
     data = cohort().with_columns(pl.col("age") // 5 * 5)
@@ -44,7 +44,7 @@ def test_every_method_meets_the_contract(here, method, estimand):
     assert np.array_equal(weight > 0, kept)
     summary = answer["design"]
     assert (summary["treated"], summary["control"]) == (np.sum(kept & treated), np.sum(kept & ~treated))
-    assert sum(step["treated"] + step["control"] for step in summary["dropped"]) == np.sum(~kept)
+    assert sum(sum(step["by_arm"]) for step in summary["dropped"]) == np.sum(~kept)
     assert summary["ess_control"] == pytest.approx(weight[~treated].sum() ** 2 / np.sum(weight[~treated] ** 2))
 
     def difference(values):
@@ -136,9 +136,11 @@ def test_exact_matching_in_small_cells_has_an_honest_standard_error(cell_size):
     random = np.random.default_rng(cell_size)
     cell = np.arange(1200) // cell_size
     treated = random.random(1200) < 0.4
-    completed = complete(Cohort(treated, {"cell": Categorical(cell, tuple(map(str, np.unique(cell))))}), None)
+    completed = complete(
+        Cohort.of_two_arms(treated, {"cell": Categorical(cell, tuple(map(str, np.unique(cell))))}), None
+    )
     brief = Brief(DesignPlan.model_validate({"adjust": {"method": "exact"}}), Estimand.ATE)
-    frozen = FrozenDesign(build_design(treated, completed, brief)[0], completed, brief, "drug", None)
+    frozen = FrozenDesign(build_design(completed, brief)[0], completed, brief, "drug")
     plan, outcomes = [Difference(name="a", estimator="difference")], [Outcome(column="y", type="continuous")]
     errors = [run_analyses(frozen, outcomes, {"y": cell + random.normal(size=1200)}, plan)["a"].se for _ in range(30)]
     weight = frozen.design.weight

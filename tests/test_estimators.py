@@ -83,8 +83,8 @@ def test_an_analysis_that_fails_after_the_unlock_is_recorded_and_the_others_run(
         trial__outcomes=[{"column": "event", "type": "binary"}],
         analyses=[{"name": measure, "estimator": "aipw", "measure": measure} for measure in ("ratio", "difference")],
     )
-    assert "No control unit has the event" in answer["results"]["ratio"]["error"]
-    assert answer["results"]["difference"]["mean_control"] == pytest.approx(0, abs=1e-8)
+    assert "No unit of the arm `control` has the event" in answer["results"]["ratio"]["error"]
+    assert answer["results"]["difference"]["arms"][0]["mean"] == pytest.approx(0, abs=1e-8)
     assert "could not be estimated" in (here.folder / "trial.html").read_text()
     here.ask("verify", "trial", "--recompute")
 
@@ -94,7 +94,7 @@ def test_the_dry_run_refuses_a_model_that_cannot_predict_and_opens_nothing(here)
     waived = {"waive": {"positivity": "few", "max_smd": "few"}}
     answer = here.run(data, design__gates=waived, analyses=[{"name": "a", "estimator": "aipw"}], expect=3)
     assert "dry run" in answer.message
-    assert "cannot predict under control" in answer.message
+    assert "cannot predict under the arm `control`" in answer.message
     assert answer["state"] == "designed"
 
 

@@ -156,4 +156,4 @@ def test_missing_codes_match_by_value_and_by_column(here):
     outcomes = [{"column": "score", "type": "continuous", "missing": "exclude"}]
     for codes in (["-99", "99"], {"score": ["-99"]}):
         result = here.run(data, data__missing_values=codes, trial__outcomes=outcomes)["results"]["primary"]
-        assert result["treated"]["missing"] + result["control"]["missing"] == 30
+        assert sum(arm["missing"] for arm in result["arms"]) == 30

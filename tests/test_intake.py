@@ -79,7 +79,7 @@ def test_redundant_columns_are_named(here):
         ([arms(1, 2)], {}, "`drug` holds `1` and `2`"),
         ([at_row(5, "2", "drug")], {}, "exclude any other arm"),
         ([at_row(5, None, "drug")], {}, "`drug` is missing"),
-        ([DRUG * 0], {}, "needs both arms"),
+        ([DRUG * 0], {}, "needs every arm"),
         ([at_row(5, "4", "person")], {}, "`person` repeats"),
         ([at_row(5, None, "person")], {}, "`person` is missing"),
         ([at_row(5, None, "age")], {}, "missing in `age` (1 unit)"),

@@ -30,7 +30,7 @@ def test_the_demo_finds_what_hernan_and_robins_found(here):
     answer = here.ask("demo")
     assert (answer["design"]["eligible"], round(answer.estimate, 1)) == (1629, 3.5)
     primary = answer["results"]["primary"]
-    assert primary["treated"]["missing"] + primary["control"]["missing"] == 63
+    assert sum(arm["missing"] for arm in primary["arms"]) == 63
     page = Path(answer["report"]).read_text()
     assert "mean weight gain was an estimated 3.50 kg higher" in page
     for part in (
@@ -64,7 +64,7 @@ def test_until_the_unlock_it_is_a_design_report_and_each_step_names_the_next(her
 @pytest.mark.parametrize(
     ("analysis", "sign", "says"),
     [
-        ({}, -1, r"mean score was an estimated 1\.\d\d lower .* interval 1\.\d\d to 2\.\d\d\)"),
+        ({}, -1, r"mean score was an estimated 2\.\d\d lower .* interval 1\.\d\d to 2\.\d\d\)"),
         ({"outcome": "event"}, 1, r"the risk of event was an estimated \d+\.\d percentage points higher"),
         ({"outcome": "event", "measure": "odds_ratio"}, 1, r"the odds of event were an estimated \d\.\d\d times"),
     ],

@@ -50,7 +50,7 @@ def analysis(**settings):
         ({"covariates__drug": "numeric"}, "`drug` is the treatment"),
         ({"trial__estimand": "ATX"}, "cannot be `ATX`"),
         ({"trial__estimand": "ITT"}, "strategy: randomized"),
-        ({"trial__treatment": {"column": "drug", "treated": 0}}, "Both arms"),
+        ({"trial__treatment": {"column": "drug", "treated": 0}}, "Two arms"),
         ({"design__adjust": {"method": "nearest"}}, "ATT or ATC"),
         ({"design__adjust": {"method": "weigthing"}}, "Did you mean `weighting`"),
         ({"design__adjust": {"method": "nearest", "caliper": -1}}, "greater than 0"),

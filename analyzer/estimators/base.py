@@ -9,7 +9,7 @@ from analyzer.inference import ArmMeans, Measure
 from analyzer.outcome import Outcome
 from analyzer.outcome_model import Predictions
 from analyzer.sample import Sample, Weights
-from designer.plan import DesignPlan
+from designer.plan import DesignPlan, TreatmentKind
 from prespec_core.errors import Problem
 from prespec_core.formula import Formula, parse_formula
 from prespec_core.settings import Settings, Text
@@ -24,6 +24,7 @@ class Context:
     plan: DesignPlan
     outcome: Outcome
     treatment: str
+    kind: TreatmentKind
 
 
 class Estimator(Settings):
@@ -35,6 +36,7 @@ class Estimator(Settings):
 
     measures: ClassVar[tuple[Measure, ...]] = ("difference", "ratio", "odds_ratio")
     needs_propensity: ClassVar[bool] = False
+    takes_doses: ClassVar[bool] = False
 
     @abstractmethod
     def arm_means(self, sample: Sample) -> ArmMeans: ...
@@ -44,6 +46,8 @@ class Estimator(Settings):
         """The paragraph for the report's methods section."""
 
     def problems(self, context: Context) -> Iterator[Problem]:
+        if context.kind == "continuous" and not (self.takes_doses and self.measure == "difference"):
+            yield Problem(("estimator",), "A dose takes `difference` or `regression`, as the effect of one more unit.")
         if self.measure not in self.measures:
             yield Problem(
                 ("measure",),

@@ -1,22 +1,28 @@
 """The arms' means under the frozen design's weights."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from analyzer.estimators.base import Estimator
+from analyzer.estimators.regression import coefficient
 from analyzer.inference import ArmMeans
 from analyzer.sample import Sample
 
 
 class Difference(Estimator):
     estimator: Literal["difference"]
+    takes_doses: ClassVar[bool] = True
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights = sample.design_weights
+        if sample.frozen.is_dose:
+            return coefficient(sample, (), weights)
         shares = sample.arms * weights.values
         shares /= shares.sum(axis=1, keepdims=True)
         means = shares @ sample.values
         shares *= sample.values - means[:, None]
-        return ArmMeans(means, [(weights, shares)])
+        return ArmMeans(means, [(weights, shares)], are_weighted_means=True)
 
     def describe(self) -> str:
-        return "The arms' mean outcomes were compared under the frozen design's weights."
+        return (
+            "The arms' mean outcomes were compared under the frozen design's weights (for a dose, by a line's slope)."
+        )

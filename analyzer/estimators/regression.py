@@ -7,23 +7,31 @@ from analyzer.estimators.base import Context, ModelBased
 from analyzer.estimators.standardization import average
 from analyzer.inference import ArmMeans, Measure
 from analyzer.outcome_model import Predictions
-from analyzer.sample import Sample
+from analyzer.sample import Sample, Weights
 from prespec_core.errors import Problem
 from prespec_core.formula import parse_formula
-from prespec_core.terms import main_effects, merged
+from prespec_core.terms import Terms, main_effects
+
+
+def coefficient(sample: Sample, terms: Terms, weights: Weights) -> ArmMeans:
+    """The averaged predictions of one additive model differ by exactly the treatment's coefficient."""
+    frozen = sample.frozen
+    others = tuple(term for term in terms if term not in main_effects([frozen.treatment]))
+    predictions = Predictions(
+        sample, main_effects([frozen.assigned]) + others, by_arm=False, logistic=False, weights=weights
+    )
+    return average(predictions, sample.population)
 
 
 class Regression(ModelBased):
     estimator: Literal["regression"]
     weighted: bool = True
     measures: ClassVar[tuple[Measure, ...]] = ("difference",)
+    takes_doses: ClassVar[bool] = True
 
     def arm_means(self, sample: Sample) -> ArmMeans:
-        # The two averaged predictions of one additive model differ by exactly the coefficient.
-        terms = merged(main_effects([sample.frozen.treatment]), sample.frozen.terms(self.terms))
         weights = sample.design_weights if self.weighted else sample.observation_weights
-        predictions = Predictions(sample, terms, by_arm=False, logistic=False, weights=weights)
-        return average(predictions, sample.population)
+        return coefficient(sample, sample.frozen.terms(self.terms), weights)
 
     def describe(self) -> str:
         return (
@@ -34,7 +42,8 @@ class Regression(ModelBased):
     def problems(self, context: Context) -> Iterator[Problem]:
         yield from super().problems(context)
         for term in parse_formula(self.terms) if self.terms else ():
-            if context.treatment in term.variables and term.label != context.treatment:
+            curve = context.kind == "continuous" and term.variables == {context.treatment}
+            if context.treatment in term.variables and term.label != context.treatment and not curve:
                 yield Problem(
                     ("terms",),
                     f"Beside `{term.label}`, the treatment's coefficient is no average effect. "

@@ -10,8 +10,11 @@ from prespec_core.columns import patterns
 
 class Exact(Stratified):
     method: Literal["exact"]
-    needs_propensity: ClassVar[bool] = False
     matches: ClassVar[bool] = True
+
+    @property
+    def needs_propensity(self) -> bool:
+        return False
 
     def adjust(self, units: Candidates) -> Adjusted:
         cohort = units.cohort

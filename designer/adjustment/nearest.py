@@ -1,16 +1,15 @@
 """Greedy nearest-neighbour matching on the propensity score, without replacement."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence
-from designer.design import NO_SET, Design
-from designer.equations import Equations
+from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence, Settled
+from designer.design import NO_SET
 from designer.estimand import Estimand
-from prespec_core.arrays import Flags, Floats, Integers, random_keys
+from prespec_core.arrays import Floats, Integers, random_keys
 from prespec_core.columns import patterns
 from prespec_core.errors import Problem
 from prespec_core.settings import Text
@@ -25,8 +24,11 @@ class Nearest(Adjustment):
     replace: bool = False
     exact: tuple[Text, ...] = ()
 
-    estimands: ClassVar[tuple[Estimand, ...]] = (Estimand.ATT, Estimand.ATC)
     matches: ClassVar[bool] = True
+
+    @property
+    def estimands(self) -> tuple[Estimand, ...]:
+        return Estimand.ATT, Estimand.ATC
 
     def adjust(self, units: Candidates) -> Adjusted:
         cohort = units.cohort
@@ -42,7 +44,8 @@ class Nearest(Adjustment):
         weight[matches] = 1 / found[seekers]
         sets = np.where(found > 0, np.cumsum(found > 0) - 1, NO_SET)
         sets[matches] = sets[seekers]
-        return Adjusted(weight, weight > 0, sets, float(np.abs(score[seekers] - score[matches]).sum()), width)
+        total = float(np.abs(score[seekers] - score[matches]).sum())
+        return Adjusted(weight, weight > 0, sets, total_distance=total, caliper_width=width)
 
     def _pairs(self, units: Candidates, score: Floats, group: Integers, width: float) -> tuple[Integers, Integers]:
         from designer.adjustment.greedy import match_greedily
@@ -79,10 +82,10 @@ class Nearest(Adjustment):
             f"nearest {other} on {', '.join([scale, *limits])}. Ties were broken at random by the protocol's seed."
         )
 
-    def dependence(self, design: Design, treated: Flags, estimand: Estimand, score: Equations | None) -> Dependence:
-        return Dependence(clusters=design.set)
+    def dependence(self, frozen: Settled) -> Dependence:
+        return Dependence(clusters=frozen.design.set)
 
-    def problems(self, adjustment_set: Collection[str]) -> Iterator[Problem]:
+    def problems(self, adjustment_set: Mapping[str, str]) -> Iterator[Problem]:
         if self.replace:
             yield Problem(("replace",), "Matching with replacement is not available. Set `replace: false`.")
         for name in self.exact:

@@ -5,9 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from designer.adjustment.base import Adjusted, Adjustment, Dependence
+from designer.adjustment.base import Adjusted, Adjustment, Dependence, Settled
 from designer.design import NO_SET, Design, Fate
-from designer.equations import Equations
 from designer.estimand import Estimand
 from prespec_core.arrays import Flags, Floats, Integers
 
@@ -60,7 +59,8 @@ class SaturatedEquations:
 class Stratified(Adjustment):
     drops_as: ClassVar[Fate] = Fate.ONE_ARMED_SET
 
-    def dependence(self, design: Design, treated: Flags, estimand: Estimand, score: Equations | None) -> Dependence:
+    def dependence(self, frozen: Settled) -> Dependence:
+        design, treated, estimand = frozen.design, frozen.units.cohort.treated, frozen.units.estimand
         # An arm of one has no residual to show its noise, so its whole stratum becomes a cluster.
         kept = design.kept
         thin = arm_counts(design.set[kept], treated[kept]).min(axis=1) == 1

@@ -1,19 +1,19 @@
 """No adjustment: for randomized treatments, or for a plan that adjusts in the outcome model."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
-from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence
-from designer.design import Design
-from designer.equations import Equations
+from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence, Settled
 from designer.estimand import Estimand
-from prespec_core.arrays import Flags
 
 
 class Unadjusted(Adjustment):
     method: Literal["none"] = "none"
-    needs_propensity: ClassVar[bool] = False
+
+    @property
+    def needs_propensity(self) -> bool:
+        return False
 
     def adjust(self, units: Candidates) -> Adjusted:
         return Adjusted(np.ones(units.cohort.size))
@@ -21,5 +21,5 @@ class Unadjusted(Adjustment):
     def describe(self, estimand: Estimand) -> str:
         return "The design made no adjustment: every unit has a weight of 1."
 
-    def dependence(self, design: Design, treated: Flags, estimand: Estimand, score: Equations | None) -> Dependence:
+    def dependence(self, frozen: Settled) -> Dependence:
         return Dependence()

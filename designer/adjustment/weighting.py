@@ -1,20 +1,59 @@
 """Inverse-probability and overlap weights."""
 
-from typing import ClassVar, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
 
-from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence
-from designer.design import Design
+import numpy as np
+from pydantic import Field, model_validator
+
+from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence, Settled
+from designer.cohort import Cohort
 from designer.equations import Equations
 from designer.estimand import Estimand
-from prespec_core.arrays import Flags
+from prespec_core.arrays import Flags, Floats
+from prespec_core.wording import count
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class _Truncated:
+    """A weight at a cap no longer moves with the model."""
+
+    equations: Equations
+    free: Flags
+
+    def correction(self, slopes: Floats) -> Floats:
+        return self.equations.correction(slopes * self.free)
 
 
 class Weighting(Adjustment):
     method: Literal["weighting"] = "weighting"
-    estimands: ClassVar[tuple[Estimand, ...]] = tuple(Estimand)
+    truncate: tuple[Share, Share] | None = None
+    stabilize: bool = False
+
+    @model_validator(mode="after")
+    def _quantiles_in_order(self) -> Self:
+        if self.truncate and self.truncate[0] >= self.truncate[1]:
+            raise ValueError("`truncate` takes two quantiles of the weights, the lower first, such as [0.01, 0.99].")
+        return self
+
+    @property
+    def estimands(self) -> tuple[Estimand, ...]:
+        return tuple(Estimand)
 
     def adjust(self, units: Candidates) -> Adjusted:
-        return Adjusted(units.estimand.weights(units.cohort.treated, units.propensity))
+        return self.finish(units.estimand.weights(units.cohort.treated, units.propensity), units.cohort)
+
+    def finish(self, weight: Floats, cohort: Cohort) -> Adjusted:
+        if self.stabilize:
+            weight = weight * (np.bincount(cohort.arm) / cohort.size)[cohort.arm]
+        if not self.truncate:
+            return Adjusted(weight)
+        low, high = np.quantile(weight, self.truncate)
+        raised, lowered = int((weight < low).sum()), int((weight > high).sum())
+        note = f"Truncation raised {count(raised, 'weight')} to {low:.4g}, and lowered {lowered:,} to {high:.4g}."
+        return Adjusted(np.clip(weight, low, high), notes=(note,))
 
     def describe(self, estimand: Estimand) -> str:
         treated, control = {
@@ -22,7 +61,18 @@ class Weighting(Adjustment):
             Estimand.ATC: ("(1-e)/e", "1"),
             Estimand.ATO: ("1-e", "e"),
         }.get(estimand, ("1/e", "1/(1-e)"))
-        return f"With e the propensity score, treated units were weighted by {treated} and controls by {control}."
+        weights = f"With e the propensity score, treated units were weighted by {treated} and controls by {control}."
+        return weights + self.describe_finish()
 
-    def dependence(self, design: Design, treated: Flags, estimand: Estimand, score: Equations | None) -> Dependence:
-        return Dependence(score)
+    def describe_finish(self) -> str:
+        stabilised = " The weights were stabilised by each arm's share." * self.stabilize
+        return stabilised + (
+            " They were truncated at their quantiles {:g} and {:g}.".format(*self.truncate) if self.truncate else ""
+        )
+
+    def dependence(self, frozen: Settled) -> Dependence:
+        weight = frozen.design.weight
+        if not (self.truncate and frozen.score):
+            return Dependence(frozen.score)
+        kept = weight[frozen.design.kept]
+        return Dependence(_Truncated(frozen.score, (weight > kept.min()) & (weight < kept.max())))

@@ -80,6 +80,30 @@ def design(target: StudyArgument, store: StoreOption = DEFAULT_STORE, as_json: J
         design_study(study)
 
 
+def rehearse(
+    target: StudyArgument,
+    runs: Annotated[
+        int | None,
+        typer.Option(min=10, max=100_000, help="For each scenario. Default: 200, or fewer in a large study."),
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the plan on simulated outcomes, to see its bias, coverage and power. No outcome is read."""
+    from prespec.views import show_rehearsal
+    from prespec.workflow import Target, up_to_date
+    from studies.steps.rehearsing import rehearse_study
+
+    with (
+        command(as_json) as console,
+        up_to_date(Target(target), store, "design") as study,
+        shown(console, study, target),
+    ):
+        rehearsal = rehearse_study(study, runs)
+        if study.current.frozen:  # a frozen study's standing leaves the table out
+            show_rehearsal(console, rehearsal)
+
+
 def freeze(
     target: StudyArgument,
     output: OutputOption = None,

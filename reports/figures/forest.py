@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
+from analyzer.inference import Estimate
 from analyzer.results import Result
 from reports.figures.canvas import BLUE, GREY, RED, WIDTH, Canvas, Scale, shorten
 from reports.numbers import with_interval
@@ -13,17 +14,18 @@ ROW, AXIS, HEADING = 24, 52, 26
 
 
 def forest_plot(results: Mapping[str, Result], protocol: Protocol) -> Markup | None:
-    panels: dict[tuple[str, str], dict[str, Result]] = {}
+    panels: dict[tuple[str, str], list[tuple[str, bool, Estimate]]] = {}
     for name, result in results.items():
-        if result.estimate is not None:
-            panels.setdefault((result.outcome, result.measure), {})[name] = result
+        for level, estimate in result.estimates.items():
+            row = (f"{name}: {level}" if level else name, result.prespecified, estimate)
+            panels.setdefault((result.outcome, result.measure), []).append(row)
     if not panels:
         return None
     height = sum(HEADING + ROW * len(rows) + AXIS for rows in panels.values())
     canvas, y = Canvas(height, "The estimates and their 95% intervals, which the table gives too."), 0.0
     for (column, measure), rows in panels.items():
         outcome, ratio = protocol.outcome(column), measure != "difference"
-        ends = [float(ratio), *(end for one in rows.values() for end in (one.lower, one.upper) if end is not None)]
+        ends = [float(ratio), *(end for _, _, one in rows for end in (one.lower, one.upper))]
         low, high = min(ends), max(ends)
         margin = 0.04 * (high - low)
         scale = (
@@ -32,13 +34,12 @@ def forest_plot(results: Mapping[str, Result], protocol: Protocol) -> Markup | N
         canvas.text(0, y + 10, shorten(outcome.label or column, 80), font_weight="bold")
         y += HEADING
         canvas.line(scale(float(ratio)), y, scale(float(ratio)), y + ROW * len(rows), GREY, stroke_dasharray="2 3")
-        for name, result in rows.items():
-            assert result.estimate is not None and result.lower is not None and result.upper is not None
-            middle, colour = y + ROW / 2, BLUE if result.prespecified else RED
-            canvas.text(0, middle, shorten(name, 26) if result.prespecified else f"{shorten(name, 16)} (post hoc)")
-            canvas.line(scale(result.lower), middle, scale(result.upper), middle, colour, stroke_width=2)
-            canvas.add("rect", x=scale(result.estimate) - 4, y=middle - 4, width=8, height=8, fill=colour)
-            canvas.text(WIDTH, middle, "{} ({} to {})".format(*with_interval(result)), "end")
+        for name, prespecified, one in rows:
+            middle, colour = y + ROW / 2, BLUE if prespecified else RED
+            canvas.text(0, middle, shorten(name, 26) if prespecified else f"{shorten(name, 16)} (post hoc)")
+            canvas.line(scale(one.lower), middle, scale(one.upper), middle, colour, stroke_width=2)
+            canvas.add("rect", x=scale(one.estimate) - 4, y=middle - 4, width=8, height=8, fill=colour)
+            canvas.text(WIDTH, middle, "{} ({} to {})".format(*with_interval(one, measure)), "end")
             y += ROW
         unit = f", {outcome.unit}" if outcome.unit and not ratio else ""
         canvas.axis(scale, y, measure.replace("_", " ").capitalize() + unit)

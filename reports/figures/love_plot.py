@@ -40,5 +40,9 @@ def love_plot(summary: DesignSummary) -> Markup:
         canvas.text(left - 12, y, shorten(name, 32), "end")
         canvas.line(left, y, scale.end, y, PALE)
         dots((scale(before), y), (scale(after), y))
-    canvas.axis(scale, bottom, "Absolute standardised mean difference")
+    canvas.axis(
+        scale,
+        bottom,
+        f"Absolute {'standardised mean difference' if len(summary.arms) > 1 else 'correlation with the dose'}",
+    )
     return canvas.svg()

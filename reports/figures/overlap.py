@@ -2,13 +2,13 @@
 
 from markupsafe import Markup
 
-from designer.summary import Overlap
+from designer.diagnostics.overlap import Overlap
 from reports.figures.canvas import BLUE, INK, ORANGE, RED, WIDTH, Canvas, Scale, shorten
 
 MIDDLE, REACH = 140, 105
 
 
-def overlap_plot(overlap: Overlap, arms: tuple[str, str], bounds: tuple[float, float] | None) -> Markup:
+def overlap_plot(overlap: Overlap, arms: list[str], bounds: tuple[float, float] | None) -> Markup:
     canvas = Canvas(
         MIDDLE + REACH + 76, "The distribution of the propensity score in each arm, before and after adjustment."
     )
@@ -16,8 +16,8 @@ def overlap_plot(overlap: Overlap, arms: tuple[str, str], bounds: tuple[float, f
     tallest = max(*overlap.treated_before, *overlap.control_before, *overlap.treated_after, *overlap.control_after)
     width = (scale.end - scale.start) / len(overlap.treated_before)
     for name, before, after, colour, direction in (
-        (f"Treated: {arms[0]}", overlap.treated_before, overlap.treated_after, BLUE, -1),
-        (f"Controls: {arms[1]}", overlap.control_before, overlap.control_after, ORANGE, 1),
+        (f"Treated: {arms[1]}", overlap.treated_before, overlap.treated_after, BLUE, -1),
+        (f"Controls: {arms[0]}", overlap.control_before, overlap.control_after, ORANGE, 1),
     ):
         for shares, style in (
             (before, {"fill": colour, "fill_opacity": "0.6"}),

@@ -117,7 +117,7 @@ def gaps_hidden_in(tree: Node) -> set[str]:
     return columns(deciding) - columns([node for node in nodes if _kind(node) in _GAP_TESTS])
 
 
-def _as_values(text: pl.Series) -> pl.Series:
+def as_values(text: pl.Series) -> pl.Series:
     integers = text.cast(pl.Int64, strict=False)
     if integers.null_count() == text.null_count():
         return integers
@@ -136,7 +136,7 @@ def _as_values(text: pl.Series) -> pl.Series:
 
 def _merges_codes(text: pl.Series) -> bool:
     distinct = text.unique()
-    values = _as_values(distinct).drop_nulls()
+    values = as_values(distinct).drop_nulls()
     return has_leading_zeros(distinct) or values.n_unique() < values.len()
 
 
@@ -160,7 +160,7 @@ def read_as(column: pl.Series, mention: Mention) -> pl.Series:
         _require_same_spelling(as_text(column), mention.equals)
         return as_text(column)
     if column.dtype == pl.String and not (mention.reading is Reading.AS_IT_IS and _merges_codes(column)):
-        column = _as_values(column)
+        column = as_values(column)
     if column.dtype == pl.String and mention.reading is Reading.ORDERED:
         digits = column.drop_nulls().str.contains(r"^[-+<>]?\d")
         if 2 * digits.sum() > digits.len():

@@ -7,7 +7,7 @@ import polars as pl
 
 from designer.cohort import Cohort
 from designer.missing import Completed, complete
-from prespec_core.arrays import Flags, Integers
+from prespec_core.arrays import Floats, Integers
 from prespec_core.columns import Categorical, Column, Numeric
 from prespec_core.errors import InputError
 from prespec_core.model_matrix import MOST_COLUMNS
@@ -15,6 +15,7 @@ from prespec_core.parallel import in_parallel
 from prespec_core.wording import count, names
 from studies.intake.splitting import numeric_covariate
 from studies.intake.table import Table, require_unambiguous
+from studies.intake.time_zero import check_time_zero
 from studies.intake.values import GAP_WORDS, among, as_categorical, as_floats, as_ids
 from studies.protocol.model import Treatment
 from studies.protocol.roles import Roles
@@ -24,9 +25,8 @@ from studies.record.events import Exclusion
 @dataclass(frozen=True)
 class Units:
     ids: pl.Series  # numbers in the store's order, where the protocol names no id
-    treated: Flags
+    treatment: Column
     completed: Completed
-    clusters: Integers | None
     stored_rows: Integers
     exclusions: list[Exclusion]  # by criteria added since the registration
 
@@ -62,26 +62,45 @@ def why_source_is_needed(roles: Roles, registered: Roles) -> str | None:
     return None
 
 
-def _arms(column: pl.Series, treatment: Treatment) -> Flags:
-    name, coded = treatment.column, as_categorical(column)
-    treated, control = (np.array(among(coded.levels, one), bool) for one in (treatment.treated, treatment.control))
-    stray = [level for level, known in zip(coded.levels, treated ^ control, strict=True) if not known]
+def _treatment(column: pl.Series, treatment: Treatment) -> Column:
+    name = treatment.column
+    gap = InputError(
+        f"The treatment `{name}` is missing for some eligible units. Fill it in, or exclude and count them with "
+        f"an eligibility criterion such as `{name} IS NOT NULL`."
+    )
+    if treatment.kind == "continuous":
+        dose = numeric_covariate(column)
+        if dose.null_count():
+            raise gap
+        if dose.n_unique() <= 2:
+            raise InputError(f"The dose `{name}` has fewer than three values. Declare `treated` and `control` instead.")
+        return Numeric(as_floats(dose))
+    coded = as_categorical(column)
+    in_arm = np.array([among(coded.levels, label) for label in treatment.arms], bool).reshape(len(treatment.arms), -1)
+    stray = [level for level, arms in zip(coded.levels, in_arm.sum(axis=0), strict=True) if arms != 1]
     if column.null_count() or any(level in GAP_WORDS for level in stray):
-        raise InputError(
-            f"The treatment `{name}` is missing for some eligible units. Fill it in, or exclude and count them with "
-            f"an eligibility criterion such as `{name} IS NOT NULL`."
-        )
+        raise gap
     if stray:
         raise InputError(
             f"The treatment `{name}` holds {names(coded.levels, most=6)}, and the protocol's arms are "
-            f"`{treatment.treated}` (treated) and `{treatment.control}` (control). Set `treated` and `control` "
-            "under `trial.treatment`, and exclude any other arm under `trial.eligibility`."
+            f"{names(treatment.arms)}, the control first. Set `treated` and `control` (or `levels`) under "
+            "`trial.treatment`, and exclude any other arm under `trial.eligibility`."
         )
-    if not treated.any() or not control.any():
-        absent = treatment.control if treated.any() else treatment.treated
-        raise InputError(f"No eligible unit has `{name}` = `{absent}`. A study needs both arms: check the eligibility.")
-    arms: Flags = treated[coded.codes]
-    return arms
+    if not (found := in_arm.any(axis=1)).all():
+        absent = treatment.arms[found.argmin()]
+        raise InputError(f"No eligible unit has `{name}` = `{absent}`. A study needs every arm: check the eligibility.")
+    arms = treatment.arms if treatment.kind == "levels" else ("control", "treated")
+    return Categorical(in_arm.argmax(axis=0).astype(np.int8)[coded.codes], arms)
+
+
+def _known_propensity(column: pl.Series) -> Floats:
+    chance = as_floats(numeric_covariate(column))
+    if unfit := int(np.count_nonzero(~((chance > 0) & (chance < 1)))):
+        raise InputError(
+            f"The probability `{column.name}` is missing, or not strictly between 0 and 1, for {count(unfit, 'unit')}. "
+            "Correct it, or exclude those who could have had only one arm under `trial.eligibility`."
+        )
+    return chance
 
 
 def _codes(column: pl.Series, roles: Roles) -> Categorical:
@@ -118,16 +137,22 @@ def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adju
     table = Table(pl.DataFrame(current), roles)
     applied = {criterion.where for criterion in registered.protocol.trial.eligibility}
     exclusions = table.restrict([one for one in protocol.trial.eligibility if one.where not in applied])
-    table.require([*roles.structural, *adjustment_set])
+    table.require([*roles.structural, *adjustment_set, *protocol.auxiliary_columns])
 
-    treated = _arms(table.columns[protocol.trial.treatment.column], protocol.trial.treatment)
+    treatment, known = table.columns[protocol.trial.treatment.column], protocol.design.known_column
     typed = in_parallel(lambda name: _covariate(table.columns[name], roles), adjustment_set)
-    cohort = Cohort(treated, dict(zip(adjustment_set, typed, strict=True)))
+    cohort = Cohort(
+        _treatment(treatment, protocol.trial.treatment),
+        dict(zip(adjustment_set, typed, strict=True)),
+        _clusters(table.columns[data.cluster], roles) if data.cluster else None,
+        _known_propensity(table.columns[known]) if known else None,
+    )
+    if protocol.trial.dates:
+        check_time_zero(table.columns, protocol.trial.dates, cohort)
     return Units(
         ids=as_ids(table.columns[data.id] if data.id else table.rows + 1),
-        treated=treated,
+        treatment=cohort.treatment,
         completed=complete(cohort, protocol.design.missing),
-        clusters=_clusters(table.columns[data.cluster], roles) if data.cluster else None,
         stored_rows=table.rows.to_numpy(),
         exclusions=exclusions,
     )

@@ -4,9 +4,10 @@ import graphlib
 import re
 from collections.abc import Collection, Iterator
 
-from analyzer.estimators.base import Context, ModelBased
+from analyzer.estimators.base import Context, Estimator, ModelBased
 from designer.graph.syntax import parse_dag
 from designer.identification import Identification
+from designer.plan import DesignPlan, Recipe
 from prespec_core.errors import Place, Problem
 from prespec_core.formula import parse_formula
 from prespec_core.terms import kind_faults, variables_in
@@ -45,8 +46,6 @@ def _name_problems(roles: Roles) -> Iterator[Problem]:
 
 def _repeated_roles(protocol: Protocol) -> Iterator[Problem]:
     treatment = protocol.trial.treatment
-    if treatment.treated == treatment.control:
-        yield Problem(("trial", "treatment"), f"Both arms are `{treatment.treated}`. Give each its own value.")
     if treatment.column in protocol.covariates:
         yield Problem(("covariates", treatment.column), f"`{treatment.column}` is the treatment. Remove it here.")
     if protocol.data.id in protocol.covariates:
@@ -85,6 +84,7 @@ def _leaks(roles: Roles) -> Iterator[Problem]:
         (("data", "cluster"), data.cluster, "the cluster"),
         (("trial", "treatment"), protocol.trial.treatment.column, "the treatment"),
         *((("data", "keep", index), name, "kept as baseline data") for index, name in enumerate(data.keep)),
+        *((("trial", "dates"), name, "read by the design") for name in protocol.auxiliary_columns),
         # A covariate that the graph puts after an outcome is left out, with the reason.
         *(
             (("covariates", name), name, "a covariate")
@@ -112,11 +112,23 @@ def _leaks(roles: Roles) -> Iterator[Problem]:
             )
 
 
+def _misfits(protocol: Protocol, analysis: Estimator, plan: DesignPlan) -> Iterator[Problem]:
+    treatment = protocol.trial.treatment
+    return analysis.problems(Context(plan, protocol.outcome(analysis.outcome), treatment.column, treatment.kind))
+
+
+def plan_fits(protocol: Protocol, plan: DesignPlan) -> bool:
+    """Whether a design that a search proposes suits the estimand and every analysis."""
+    problems = list(plan.problems(protocol.trial.estimand, protocol.trial.treatment.kind, protocol.covariates))
+    return not problems and not any(any(_misfits(protocol, analysis, plan)) for analysis in protocol.analyses)
+
+
 def plan_problems(protocol: Protocol, identification: Identification | None) -> Iterator[Problem]:
     """Without an identification, every covariate is taken to be allowed."""
     left_out = identification.left_out if identification else {}
-    usable = [name for name in protocol.covariates if name not in left_out]
-    treatment = protocol.trial.treatment.column
+    usable = {name: kind for name, kind in protocol.covariates.items() if name not in left_out}
+    treatment, kind = protocol.trial.treatment.column, protocol.trial.treatment.kind
+    kinds = {**protocol.covariates, treatment: "categorical" if kind == "levels" else "numeric"}
 
     def formula_problems(formula: str | None, allowed: Collection[str]) -> Iterator[Problem]:
         terms = parse_formula(formula) if formula else ()
@@ -130,18 +142,37 @@ def plan_problems(protocol: Protocol, identification: Identification | None) -> 
             else:
                 fault = f"`{name}` is not a covariate.{did_you_mean(name, allowed) or ' List it under `covariates`.'}"
             yield Problem(("terms",), fault)
-        yield from (Problem(("terms",), fault) for fault in kind_faults(terms, protocol.covariates))
+        yield from (Problem(("terms",), fault) for fault in kind_faults(terms, kinds))
 
     plan = protocol.design
-    yield from (problem.under("design") for problem in plan.problems(protocol.trial.estimand, usable))
-    for problem in formula_problems(plan.propensity.terms if plan.propensity else None, usable):
-        yield problem.under("design", "propensity")
+    recipes = plan.search or (Recipe(),)
+    for index, recipe in enumerate(recipes):
+        place: Place = ("design", "search", index) if plan.search else ("design",)
+        candidate = plan.following(recipe)
+        yield from (problem.under(*place) for problem in candidate.problems(protocol.trial.estimand, kind, usable))
+        for problem in formula_problems(candidate.propensity.terms if candidate.propensity else None, usable):
+            yield problem.under(*place, "propensity")
+        if candidate.known_column not in (None, plan.known_column):
+            yield Problem(place, "Known probabilities belong under `design.propensity`, and not in one candidate.")
+    if plan.gates.max_mde and protocol.trial.outcomes[0].assumed_spread is None:
+        wanted = "event_rate" if protocol.trial.outcomes[0].type == "binary" else "spread"
+        yield Problem(
+            ("design", "gates", "max_mde"),
+            f"`max_mde` needs `assume: {{{wanted}: ...}}` on the primary outcome. Add it.",
+        )
+    for name in protocol.trial.dates.covariates.keys() - protocol.covariates.keys() if protocol.trial.dates else ():
+        yield Problem(
+            ("trial", "dates", "covariates", name),
+            f"`{name}` is not a covariate.{did_you_mean(name, protocol.covariates)}",
+        )
     for index, analysis in enumerate(protocol.analyses):
         problems = []
         if any(analysis.name == earlier.name for earlier in protocol.analyses[:index]):
             problems.append(Problem(("name",), f"Two analyses are named `{analysis.name}`. Rename one."))
         if analysis.outcome in (None, *protocol.outcome_columns):
-            problems += analysis.problems(Context(plan, protocol.outcome(analysis.outcome), treatment))
+            problems += [
+                problem for recipe in recipes for problem in _misfits(protocol, analysis, plan.following(recipe))
+            ]
         else:
             fix = did_you_mean(str(analysis.outcome), protocol.outcome_columns) or " List it under `trial.outcomes`."
             problems.append(Problem(("outcome",), f"`{analysis.outcome}` is not an outcome.{fix}"))

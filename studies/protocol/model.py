@@ -1,15 +1,15 @@
 """What a protocol may say."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from analyzer.estimators import Analysis
 from analyzer.outcome import Outcome
 from designer.estimand import Estimand
 from designer.graph.syntax import parse_dag
-from designer.plan import Brief, DesignPlan
+from designer.plan import Brief, DesignPlan, TreatmentKind
 from prespec_core.settings import Settings, Text
 from studies.sql import Sql
 
@@ -57,6 +57,37 @@ class Treatment(Settings):
     column: Text
     treated: Text = "1"
     control: Text = "0"
+    levels: Annotated[tuple[Text, ...], Field(min_length=2, max_length=20)] | None = None
+    type: Literal["continuous"] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, ({"treated", "control"} & self.model_fields_set, self.levels, self.type))) > 1:
+            raise ValueError("Give `treated` and `control`, or `levels`, or `type: continuous`, and not two of those.")
+        if len(set(self.arms)) < len(self.arms):
+            raise ValueError("Two arms have the same value. Give each its own.")
+        return self
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        """The control first."""
+        return self.levels or (self.control, self.treated)
+
+    @property
+    def kind(self) -> TreatmentKind:
+        return self.type or ("levels" if len(self.arms) > 2 else "binary")
+
+
+class Dates(Settings):
+    """Columns of dates, or of numbers such as days, against which time zero is checked."""
+
+    time_zero: Text
+    treatment_start: Text | None = None
+    covariates: dict[Text, Text] = Field(default_factory=dict)  # covariate -> when it was measured
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.time_zero, *filter(None, [self.treatment_start]), *self.covariates.values()]
 
 
 class Strategies(Settings):
@@ -71,6 +102,7 @@ class Trial(Settings):
     assignment: Text | None = None
     time_zero: Text | None = None
     follow_up: Text | None = None
+    dates: Dates | None = None
     outcomes: list[Outcome] = Field(min_length=1)
     estimand: Estimand = Estimand.ATE
 
@@ -97,11 +129,16 @@ class Protocol(Settings):
 
     @property
     def brief(self) -> Brief:
-        return Brief(self.design, self.trial.estimand, self.seed)
+        return Brief(self.design, self.trial.estimand, self.seed, self.trial.outcomes[0].assumed_spread)
 
     @property
     def outcome_columns(self) -> list[str]:
         return [outcome.column for outcome in self.trial.outcomes]
+
+    @property
+    def auxiliary_columns(self) -> list[str]:
+        """Baseline columns that the design reads, though they are no covariates."""
+        return [*(self.trial.dates.columns if self.trial.dates else ()), *filter(None, [self.design.known_column])]
 
     def outcome(self, column: str | None) -> Outcome:
         """The primary outcome, where no column is named."""

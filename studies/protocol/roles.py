@@ -16,7 +16,14 @@ class Roles:
         self.protocol = protocol
         data = protocol.data
         self.structural = [name for name in (data.id, data.cluster, protocol.trial.treatment.column) if name]
-        self.declared = [*protocol.outcome_columns, *self.structural, *protocol.covariates, *data.keep, *data.derive]
+        self.declared = [
+            *protocol.outcome_columns,
+            *self.structural,
+            *protocol.covariates,
+            *data.keep,
+            *protocol.auxiliary_columns,
+            *data.derive,
+        ]
         self._exact = set(self.declared)
         self._spellings = {name.casefold(): name for name in reversed(self.declared)}
         self.inputs = {name: self.columns_of(text) for name, text in data.derive.items()}
@@ -96,7 +103,9 @@ class Roles:
             withheld |= self.computed_from(dag.descendants(mediators))
         optional = [name for name in (*protocol.covariates, *protocol.data.derive) if name not in withheld]
         used_by_criteria = [name for columns in self.criteria for name in columns]
-        return self.with_inputs([*self.structural, *optional, *protocol.data.keep, *used_by_criteria])
+        return self.with_inputs(
+            [*self.structural, *optional, *protocol.data.keep, *protocol.auxiliary_columns, *used_by_criteria]
+        )
 
     @property
     def question(self) -> Question:

@@ -4,8 +4,10 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from analyzer.rehearsal import Rehearsal
 from analyzer.results import Result
 from designer.identification import Identification
+from designer.search import Tried
 from designer.summary import DesignSummary
 
 Blinding = Literal["self", "custodian"]
@@ -80,6 +82,12 @@ class Designed(Event):
     design: Artefact
     exclusions: list[Exclusion]  # by criteria added since the registration
     summary: DesignSummary
+    tried: list[Tried] = []  # a search's candidates; the summary is that of the first in rank
+
+
+class Rehearsed(Event):
+    kind: ClassVar[str] = "rehearsed"
+    rehearsal: Rehearsal
 
 
 class Frozen(Event):

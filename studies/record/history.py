@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
 from pydantic import ValidationError
 
+from designer.plan import Brief
+from designer.search import chosen_plan
 from prespec_core.errors import InputError
 from studies.protocol.loading import parse_protocol
 from studies.protocol.model import Protocol
@@ -52,6 +54,7 @@ class Version:
     recorded: Recorded[events.ProtocolRecorded]
     registration: Registration
     designed: Recorded[events.Designed] | None = None
+    rehearsed: Recorded[events.Rehearsed] | None = None  # the latest
     frozen: Recorded[events.Frozen] | None = None
     timestamps: list[Recorded[events.Timestamped]] = field(default_factory=list)
     unlocked: Recorded[events.Unlocked] | None = None
@@ -62,6 +65,12 @@ class Version:
     @property
     def protocol(self) -> Protocol:
         return parse_protocol(self.recorded.event.text)
+
+    @property
+    def brief(self) -> Brief:
+        """With the design that a search chose, once it has."""
+        brief = self.protocol.brief
+        return replace(brief, plan=chosen_plan(brief.plan, self.designed.event.tried if self.designed else []))
 
     @property
     def receipt(self) -> Receipt | None:
@@ -158,6 +167,8 @@ class History:
                 self.versions.append(Version(current.number + 1, Recorded(entry, event), current.registration))
             case events.Designed() if not current.designed:
                 current.designed = Recorded(entry, event)
+            case events.Rehearsed() if current.designed:
+                current.rehearsed = Recorded(entry, event)
             case events.Frozen() if current.designed and not current.frozen:
                 current.frozen = Recorded(entry, event)
                 self.receipts.append(Receipt.parse(event.receipt, "The recorded receipt").digest)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from designer.gates import GateResult
+from designer.summary import GateResult
 from prespec_core.errors import InputError
 from studies.record.digests import canonical, digest_of
 from studies.record.events import Seal, Stored

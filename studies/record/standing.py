@@ -62,6 +62,13 @@ def standing(history: History) -> dict[str, Any]:
     if current.designed:
         details = current.designed.event.summary.model_dump(exclude_none=True, exclude={"overlap"})
         summary["design"] = {"fingerprint": current.designed.event.fingerprint, **details}
+        if len(arms := current.designed.event.summary.arms) == 2:
+            for role, arm in zip(("control", "treated"), arms, strict=True):
+                summary["design"] |= {role: arm.kept, f"ess_{role}": arm.ess}
+        if tried := current.designed.event.tried:
+            summary["design"]["search"] = [one.model_dump(mode="json", exclude_none=True) for one in tried]
+    if current.rehearsed:
+        summary["rehearsal"] = current.rehearsed.event.rehearsal.model_dump(exclude_none=True)
     if receipt := current.receipt:
         summary["receipt"] = {"digest": receipt.digest, "frozen_at": receipt.content.frozen_at}
         if current.timestamps:
@@ -98,7 +105,10 @@ def describe(event: events.Event) -> str:
                 f"{name} {'passed' if gate.passed else 'waived' if gate.waived else 'failed'}"
                 for name, gate in event.summary.gates.items()
             )
-            return f"Design {event.fingerprint[:12]} built: {', '.join(verdicts)}."
+            how = f"chosen from {len(event.tried)}" if event.tried else "built"
+            return f"Design {event.fingerprint[:12]} {how}: {', '.join(verdicts)}."
+        case events.Rehearsed():
+            return f"Plan rehearsed on {event.rehearsal.runs:,} simulated outcomes for each scenario."
         case events.Frozen():
             return "Gates checked, plan tried on simulated outcomes, design and plan frozen."
         case events.Timestamped():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from prespec_core.columns import Column, Numeric
 from prespec_core.errors import InputError
 from studies.files import require_replaceable, writing
 from studies.study import Study, design_table
@@ -17,11 +18,18 @@ def as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
 
 
+def _treatment(column: Column) -> pl.Series:
+    """1 and 0 for two arms, and otherwise the level or the dose."""
+    if isinstance(column, Numeric):
+        return pl.Series(column.values)
+    return pl.Series(column.codes) if len(column.levels) == 2 else pl.Series(column.levels).gather(column.codes)
+
+
 def design_frame(study: Study) -> pl.DataFrame:
     design, units = study.design(study.current), study.units(study.current)
     identity = {
         "id": units.ids.cast(pl.String),
-        "treatment": pl.Series(units.treated).cast(pl.Int8),
+        "treatment": _treatment(units.treatment),
         "kept": design.kept,
     }
     return pl.DataFrame(identity).hstack(design_table(design).drop("fate"))

@@ -11,9 +11,11 @@ from studies.steps.verifying import check_record
 from studies.study import Study
 
 
-def _require_gates(summary: DesignSummary) -> None:
+def _require_gates(summary: DesignSummary, searched: bool) -> None:
     if blocking := summary.blocking_gates:
         lines = [f"The gate `{name}` fails. {gate.finding} {gate.remedy}" for name, gate in blocking.items()]
+        if not searched:
+            lines.append("To have prespec look for a design that passes, set `design.search: auto`.")
         lines.append(
             "The design is not frozen, and no outcome was opened. To go on regardless, put a reason on record: "
             f'`design.gates.waive: {{{next(iter(blocking))}: "the reason"}}`.'
@@ -30,7 +32,7 @@ def freeze_study(study: Study) -> Receipt:
         design = study.design(version)
         assert version.designed
         designed = version.designed.event
-        _require_gates(designed.summary)
+        _require_gates(designed.summary, searched=bool(designed.tried))
         announce("Trying the plan on simulated outcomes")
         dry_run(study.frozen_design(version, design), protocol.trial.outcomes, protocol.analyses, protocol.seed)
     check_record(study)

@@ -18,7 +18,7 @@ from studies.study import Study
 RELATIVE_TOLERANCE = 1e-6
 ABSOLUTE_TOLERANCE = 1e-9
 # A later version may word these otherwise without changing a number.
-_PROSE = {"population", "finding", "remedy", "reason", "error", "redundant_columns"}
+_PROSE = {"population", "finding", "remedy", "reason", "error", "redundant_columns", "notes", "without_counterpart"}
 
 
 def _differences(recorded: Any, redone: Any, where: str) -> Iterator[str]:
@@ -43,7 +43,7 @@ def _version_differences(study: Study, version: Version) -> Iterator[str]:
     adjustment_set = identify(Roles(protocol).question, protocol.design.strategy).adjustment_set
     yield from _differences(version.recorded.event.identification.adjustment_set, adjustment_set, "the adjustment set")
     stored = study.design(version)
-    design, summary = build_design(units.treated, units.completed, protocol.brief)
+    design, summary = build_design(units.completed, version.brief)
     for part in ("fate", "propensity", "weight", "set"):
         one, other = getattr(stored, part), getattr(design, part)
         tolerance = RELATIVE_TOLERANCE if one.dtype.kind == "f" else 0

@@ -7,9 +7,9 @@ import numpy as np
 
 from designer.cohort import Cohort
 from designer.estimand import Estimand
-from designer.propensity import Scores
+from designer.propensity.base import Scores
 from prespec_core.arrays import Flags, Floats, spread_sample
-from prespec_core.columns import Categorical, Column
+from prespec_core.columns import Categorical, Column, Numeric
 from prespec_core.wording import count, names
 
 # Under randomization a rare level may fall in one arm by chance; below this chance it has not.
@@ -21,11 +21,15 @@ GLANCE, FEWEST_IN_A_GAP, MOST_LEVELS_PAIRED = 20_000, 20, 400
 
 @dataclass(frozen=True)
 class Violations:
-    units: int
+    alone: Flags
     causes: list[str]
 
+    @property
+    def units(self) -> int:
+        return int(self.alone.sum())
 
-def _as_levels(column: Column) -> Categorical | None:
+
+def as_levels(column: Column) -> Categorical | None:
     if isinstance(column, Categorical):
         return column
     if not column.two_values:
@@ -45,7 +49,7 @@ def _one_armed(cohort: Cohort) -> Iterator[tuple[str, Flags]]:
     treated = cohort.treated
     glance = spread_sample(cohort.size, GLANCE)  # what a sample shows in both arms needs no full pass
     for name, column in cohort.covariates.items():
-        if levels := _as_levels(column):
+        if levels := as_levels(column):
             if not _in_both_arms(levels, treated, glance).all():
                 for code in np.flatnonzero(~_in_both_arms(levels, treated, slice(None))):
                     yield f"`{name}={levels.levels[code]}`", levels.codes == code
@@ -60,7 +64,7 @@ def _gaps_in_overlap(cohort: Cohort) -> Iterator[tuple[str, Flags]]:
     treated, glance = cohort.treated, spread_sample(cohort.size, GLANCE)
     levels: list[tuple[str, Categorical, int]] = []
     for name, column in cohort.covariates.items():
-        if coded := _as_levels(column):
+        if coded := as_levels(column):
             common = np.flatnonzero(np.bincount(coded.codes[glance]) >= FEWEST_IN_A_GAP)
             levels += [(f"`{name}={coded.levels[code]}`", coded, code) for code in common.tolist()]
         elif not isinstance(column, Categorical):
@@ -91,7 +95,12 @@ def _apart(values: np.ndarray, treated: Flags) -> bool:
 
 
 def find_violations(
-    cohort: Cohort, kept: Flags, scores: Scores | None, estimand: Estimand, randomized: bool
+    cohort: Cohort,
+    kept: Flags,
+    scores: Scores | None,
+    estimand: Estimand,
+    randomized: bool,
+    arms: tuple[str, str] = ("the controls", "the treated"),
 ) -> Violations:
     """Judged over the adjustment set, whatever the model's terms are, among the units left after trimming."""
     population = kept & estimand.members(cohort.treated)
@@ -105,9 +114,7 @@ def find_violations(
             return
         treated = cohort.treated[affected][0]
         if chance is None or np.log(chance[units] if treated else 1 - chance[units]).sum() < np.log(threshold):
-            causes.append(
-                f"only the {'treated' if treated else 'controls'} have {what} ({count(int(affected.sum()), 'unit')})"
-            )
+            causes.append(f"only {arms[int(treated)]} have {what} ({count(int(affected.sum()), 'unit')})")
             alone[affected] = True
 
     for what, units in _one_armed(cohort):
@@ -118,4 +125,37 @@ def find_violations(
     if scores and not randomized:
         for what, units in _gaps_in_overlap(cohort):
             note(what, units, scores.propensity, BEYOND_THE_MODEL)
-    return Violations(int(alone.sum()), causes)
+    return Violations(alone, causes)
+
+
+def find_level_violations(cohort: Cohort, scores: list[Scores] | None, randomized: bool) -> Violations:
+    """Sets each level of the treatment against all the others."""
+    everyone, found = np.ones(cohort.size, bool), []
+    for code, level in enumerate(cohort.arm_names):
+        split, arms = (
+            Cohort.of_two_arms(cohort.arm == code, cohort.covariates),
+            (f"arms other than `{level}`", f"units in `{level}`"),
+        )
+        found.append(find_violations(split, everyone, scores[code] if scores else None, Estimand.ATE, randomized, arms))
+    causes = dict.fromkeys(cause for one in found for cause in one.causes)
+    return Violations(np.logical_or.reduce([one.alone for one in found]), list(causes))
+
+
+def find_dose_violations(cohort: Cohort) -> Violations:
+    """Levels in which the dose never varies, though chance would have made it."""
+    assert isinstance(cohort.treatment, Numeric)
+    dose, alone, causes = cohort.treatment.values.astype(float), np.zeros(cohort.size, bool), []
+    for name, column in cohort.covariates.items():
+        if coded := as_levels(column):
+            any_dose = np.zeros(len(coded.levels))
+            any_dose[coded.codes] = dose
+            others, sizes = (
+                np.bincount(coded.codes, each, any_dose.size) for each in (dose != any_dose[coded.codes], None)
+            )
+            for code in np.flatnonzero((others == 0) & (sizes > 1)):
+                if (sizes[code] - 1) * np.log(np.mean(dose == any_dose[code])) < np.log(BEYOND_CHANCE):
+                    causes.append(
+                        f"all with `{name}={coded.levels[code]}` had the same dose ({count(sizes[code], 'unit')})"
+                    )
+                    alone |= coded.codes == code
+    return Violations(alone, causes)

@@ -1,0 +1,94 @@
+"""Runs the plan many times on simulated outcomes, to show how it would do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from analyzer.estimators.base import Estimator
+from analyzer.inference import Estimate, Measure, on_scale
+from analyzer.outcome import Outcome
+from analyzer.results import run_analysis
+from analyzer.sample import FrozenDesign, Sample
+from analyzer.scenarios import SCENARIOS, Expected, Scenario, Simulator
+from designer.gates import DETECTABLE_ERRORS
+from prespec_core.errors import Refusal
+from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.progress import announce
+
+MOST_RUNS_BY_DEFAULT, FEWEST_RUNS_BY_DEFAULT = 200, 20
+UNITS_SIMULATED_BY_DEFAULT = 10_000_000
+
+
+class Performance(BaseModel):
+    """For a ratio, the truth, the bias and the detectable effect are ratios too."""
+
+    analysis: str
+    level: str | None = None
+    scenario: Scenario
+    failed: int  # runs that gave no estimate
+    truth: float | None = None
+    bias: float | None = None
+    coverage: float | None = None
+    power: float | None = None
+    detectable: float | None = None  # with 80% power
+
+
+class Rehearsal(BaseModel):
+    runs: int
+    assumed: dict[str, Expected]  # by outcome
+    rows: list[Performance]
+
+
+def _summarise(row: Performance, measure: Measure, runs: list[tuple[float, Estimate]]) -> Performance:
+    truth = np.array([true for true, _ in runs])
+    estimate, lower, upper, se, p_value = np.array(
+        [[one.estimate, one.lower, one.upper, one.se, one.p_value] for _, one in runs]
+    ).T
+    to_scale, back = (np.positive, np.positive) if measure == "difference" else (np.log, np.exp)
+    row.truth, row.bias = float(back(truth.mean())), float(back(np.mean(to_scale(estimate) - truth)))
+    row.coverage = float(np.mean((lower <= back(truth)) & (back(truth) <= upper)))
+    row.power, row.detectable = (
+        float(np.mean(p_value < 0.05)),
+        float(back(min(DETECTABLE_ERRORS * np.median(se), 1e300 if measure == "difference" else 700))),
+    )
+    return row
+
+
+@reproducible_arithmetic()
+def rehearse(
+    frozen: FrozenDesign, outcomes: Sequence[Outcome], analyses: Sequence[Estimator], seed: int, runs: int | None
+) -> Rehearsal:
+    runs = runs or int(np.clip(UNITS_SIMULATED_BY_DEFAULT // frozen.size, FEWEST_RUNS_BY_DEFAULT, MOST_RUNS_BY_DEFAULT))
+    simulator, rehearsal = Simulator(frozen), Rehearsal(runs=runs, assumed={}, rows=[])
+    values = np.full(frozen.completed.included.size, np.nan)
+    for number, outcome in enumerate(outcomes):
+        own = [one for one in analyses if (one.outcome or outcomes[0].column) == outcome.column]
+        if not own:
+            continue
+        expected = rehearsal.assumed[outcome.column] = Expected.of(
+            outcome, frozen, any(one.measure == "ratio" for one in own)
+        )
+        for scenario in SCENARIOS:
+            random = np.random.default_rng([seed, number, SCENARIOS.index(scenario)])
+            found: dict[str, dict[str | None, list[tuple[float, Estimate]]]] = {one.name: {} for one in own}
+            for run in range(runs):
+                if run % 20 == 0:
+                    announce(f"Rehearsing {outcome.column}, {scenario}: run {run + 1} of {runs}")
+                simulated = simulator.draw(outcome, expected, scenario, random)
+                values[frozen.rows] = simulated.values
+                sample = Sample(frozen, outcome, values)
+                for analysis in own:
+                    for level, estimate in run_analysis(analysis, sample).estimates.items():
+                        try:
+                            control, treated = on_scale(simulated.means, analysis.measure)[0]
+                        except Refusal:
+                            continue
+                        found[analysis.name].setdefault(level, []).append((treated - control, estimate))
+            for analysis in own:
+                for level, done in found[analysis.name].items() or [(None, [])]:
+                    row = Performance(analysis=analysis.name, level=level, scenario=scenario, failed=runs - len(done))
+                    rehearsal.rows.append(_summarise(row, analysis.measure, done) if done else row)
+    order = [analysis.name for analysis in analyses]
+    rehearsal.rows.sort(key=lambda row: order.index(row.analysis))
+    return rehearsal

@@ -1,0 +1,1 @@
+"""What is measured of a design, whichever method built it."""

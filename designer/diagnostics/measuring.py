@@ -1,0 +1,117 @@
+"""Measures a design, and judges it by the gates."""
+
+import itertools
+
+import numpy as np
+
+from designer.cohort import Cohort
+from designer.design import Design, Fate
+from designer.diagnostics.balance import Balance, effective_size, largest_smd, measure_balance
+from designer.diagnostics.groups import balance_within
+from designer.diagnostics.overlap import bin_overlap, equipoise, without_counterpart
+from designer.diagnostics.positivity import as_levels
+from designer.diagnostics.shapes import Glance, ks_distance, measure_products
+from designer.estimand import Estimand
+from designer.missing import Completed
+from designer.plan import Brief
+from designer.summary import Arm, DesignSummary, Dropped
+from prespec_core.arrays import Floats
+from prespec_core.columns import Categorical, Numeric, rows_where
+from prespec_core.errors import InputError
+from prespec_core.parallel import in_parallel
+
+MOST_GROUPS = 50
+
+
+def _population(kept: int, whole: int, estimand: Estimand) -> str:
+    noun = {True: "eligible treated units", False: "eligible controls", None: "eligible units"}[estimand.focal_arm]
+    who = f"all {whole:,} {noun}" if kept == whole else f"the {kept:,} of {whole:,} {noun} that the design kept"
+    return f"{who}, weighted towards those for whom either arm was likely" if estimand is Estimand.ATO else who
+
+
+def _count(design: Design, completed: Completed, balance: dict[str, Balance], estimand: Estimand) -> DesignSummary:
+    arm, names = completed.eligible_arms, completed.cohort.arm_names
+    counts = np.bincount(len(names) * design.fate.astype(np.intp) + arm, minlength=len(names) * len(Fate)).reshape(
+        len(Fate), -1
+    )
+    members = counts.sum(axis=1) if estimand.focal_arm is None else counts[:, int(estimand.focal_arm)]
+    return DesignSummary(
+        eligible=arm.size,
+        arms=[
+            Arm(
+                name=name,
+                eligible=counts[:, code].sum(),
+                kept=counts[Fate.KEPT, code],
+                ess=effective_size(design.weight[arm == code]),
+            )
+            for code, name in enumerate(names)
+        ],
+        max_smd=largest_smd(balance),
+        max_weight=design.weight.max(),
+        population=_population(members[Fate.KEPT], members.sum(), estimand),
+        population_dropped=1 - members[Fate.KEPT] / members.sum(),
+        population_shift=max((abs(row.shift) for row in balance.values()), default=0),
+        dropped=[
+            Dropped(reason=fate.description, by_arm=counts[fate].tolist())
+            for fate in Fate
+            if fate and counts[fate].any()
+        ],
+        balance=balance,
+        missing=completed.gaps,
+    )
+
+
+def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: Brief) -> None:
+    glance = Glance.of(cohort, weight, brief.seed)
+    summary.products = measure_products(cohort, weight, summary.balance, brief.estimand, glance)
+    summary.shapes_sampled = glance.sampled
+    # A gate is judged on every unit.
+    arms = (Glance.of(cohort, weight, brief.seed, cohort.size) if brief.plan.gates.max_ks else glance).after
+    numeric = {
+        name: one
+        for name, one in cohort.covariates.items()
+        if isinstance(one, Numeric) and summary.balance[name].ks is None
+    }
+    for name, distance in zip(
+        numeric, in_parallel(lambda one: ks_distance(one, weight, arms), numeric.values()), strict=True
+    ):
+        summary.balance[name].ks = distance
+
+
+def _add_groups(summary: DesignSummary, cohort: Cohort, design: Design, brief: Brief) -> None:
+    for name in brief.plan.subgroups:
+        levels = as_levels(cohort.covariates[name])
+        if levels is None or len(levels.levels) > MOST_GROUPS:
+            raise InputError(
+                f"The subgroup `{name}` must be two-valued, or categorical with at most {MOST_GROUPS} levels. "
+                "Derive bands of it."
+            )
+        summary.subgroups[name] = balance_within(cohort, design.weight, summary.balance, levels)
+    strata = int(design.set.max()) + 1
+    if strata and not brief.plan.adjustment.matches:
+        shown = min(strata, MOST_GROUPS // 2)  # many strata are shown in runs of neighbours
+        starts = -(-np.arange(shown + 1) * strata // shown)
+        labels = tuple(
+            f"{low + 1}" if high == low + 1 else f"{low + 1} to {high}" for low, high in itertools.pairwise(starts)
+        )
+        summary.strata = balance_within(
+            cohort, design.weight, summary.balance, Categorical(design.set.astype(np.intp) * shown // strata, labels)
+        )
+
+
+def measure_design(
+    design: Design, completed: Completed, brief: Brief, first_propensity: Floats | None
+) -> DesignSummary:
+    """`first_propensity` is that of a two-armed design before any trimming or clipping."""
+    cohort, measured = completed.cohort, design.take(rows_where(completed.included))
+    population = brief.estimand.population(cohort.treated, measured.propensity) * measured.kept
+    balance = measure_balance(cohort, measured.weight, population, brief.estimand)
+    summary = _count(design, completed, balance, brief.estimand)
+    if len(cohort.arm_names) > 1:
+        _add_shapes(summary, cohort, measured.weight, brief)
+        _add_groups(summary, cohort, measured, brief)
+    if first_propensity is not None:
+        summary.overlap = bin_overlap(cohort, first_propensity, measured.weight)
+        summary.equipoise = equipoise(cohort, first_propensity)
+        summary.without_counterpart = without_counterpart(cohort, first_propensity, balance)
+    return summary
