@@ -1,16 +1,19 @@
 """Which covariates to adjust for, according to the graph, and why the others are left out."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from pydantic import BaseModel
 
 from designer.graph.criterion import Criterion
 from designer.graph.dag import Dag
-from designer.graph.separation import Path, open_path
+from designer.graph.eligibility import with_eligibility
+from designer.graph.findings import Findings
+from designer.graph.listing import BRIEF
+from designer.graph.separation import Path, connected, open_path
 from prespec_core.errors import Refusal
-from prespec_core.wording import did_you_mean, names
+from prespec_core.wording import did_you_mean, join, names
 
 
 class Identification(BaseModel):
@@ -19,6 +22,7 @@ class Identification(BaseModel):
     left_out: dict[str, str] = {}  # covariate -> the reason
     graph_assumed: bool = False
     not_in_graph: list[str] = []
+    kept_because: dict[str, list[str]] = {}  # a role with its reason -> the adjusted covariates that have it
 
 
 @dataclass(frozen=True)
@@ -36,74 +40,112 @@ def assumed_graph(question: Question, strategy: str) -> Dag:
     return Dag((), ()).with_edges([*edges, *((question.treatment, outcome) for outcome in question.outcomes)])
 
 
+def effects_of(question: Question, dag: Dag) -> list[Criterion]:
+    """One for each outcome, in the sample as it is: eligible, and selected."""
+    dag, eligible = with_eligibility(dag, question.restrictions)
+    given = eligible.union(dag.marked("selected"))
+    return [Criterion(dag, (question.treatment,), (outcome,), given=given) for outcome in question.outcomes]
+
+
 def identify(question: Question, strategy: str) -> Identification:
     """Keeps every covariate that the graph does not rule out. Raises Refusal if no set is valid."""
     if question.dag is None:
         return Identification(strategy=strategy, adjustment_set=sorted(question.covariates), graph_assumed=True)
     search = _Search(question, question.dag)
     search.refuse_restriction_on_consequences()
-    if strategy == "randomized":
-        search.refuse_confounded_assignment()
     left_out = {name: why for name in question.covariates if (why := search.why_forbidden(name))}
     candidates = [name for name in question.covariates if name in search.dag.parents and name not in left_out]
+    if strategy == "randomized":
+        search.refuse_confounded_assignment(candidates)
     chosen = search.valid_start(candidates)
     left_out |= search.widen(chosen, [name for name in candidates if name not in chosen])
-    search.refuse_selected_sample(chosen)
+    left_out |= search.undo_selection(chosen)
     return Identification(
         strategy=strategy,
         adjustment_set=sorted(set(question.covariates) - set(left_out)),
         left_out=left_out,
         not_in_graph=[name for name in question.covariates if name not in search.dag.parents],
+        kept_because=search.why_kept(chosen),
     )
+
+
+def _other_ways(effect: Criterion) -> str:
+    """Sentences on what would identify an effect that the covariates do not."""
+    found = Findings(effect, BRIEF)
+    if found.valid_set:
+        return f" Adjusting for {names(found.valid_set)} would identify it."
+    ways = []
+    if found.front_door_sets and found.front_door_sets.items:
+        ways.append(f"The front-door formula through {names(found.front_door_sets.items[0])} would identify it.")
+    elif not effect.given and found.identifiable:
+        ways.append("Do-calculus identifies it all the same, by a formula that `prespec dag` prints.")
+    if found.instruments and found.instruments.items:
+        ways.append(
+            f"An analysis with {join(map(str, found.instruments.items), 'or', most=5)} as the instrument would "
+            "identify the effect among those whose treatment the instrument changes, if it moves them all one way."
+        )
+    return "".join(f" {way}" for way in ways)
 
 
 class _Search:
     def __init__(self, question: Question, dag: Dag) -> None:
         self.question, self.treatment = question, question.treatment
-        # Eligibility conditions on a consequence of its columns: that blocks no path, and may open one.
-        # Choosing two arms out of several is no such restriction.
-        causes = {
-            f"[eligible: {label}]": [name for name in columns if name in dag.parents and name != self.treatment]
-            for label, columns in question.restrictions.items()
-        }
-        self.dag = dag.with_edges((cause, node) for node in causes for cause in causes[node])
-        self.given = {node for node in causes if causes[node]} | set(dag.marked("selected"))
-        self.criteria = [Criterion(self.dag, self.treatment, outcome) for outcome in question.outcomes]
-        self.after_outcomes = self.dag.descendants(question.outcomes)
+        self.criteria = effects_of(question, dag)
+        self.dag, self.given = self.criteria[0].dag, self.criteria[0].given
+        self.selected = self.dag.marked("selected")
+        self.eligible = self.given.difference(self.selected)
+        self.after_outcomes = {outcome: self.dag.descendants([outcome]) for outcome in question.outcomes}
 
     def open_path(self, adjusted: Collection[str]) -> Path | None:
-        paths = (criterion.open_path({*adjusted, *self.given}) for criterion in self.criteria)
-        return next(filter(None, paths), None)
+        return next(filter(None, (criterion.open_path(adjusted) for criterion in self.criteria)), None)
 
     def why_forbidden(self, name: str) -> str | None:
+        for outcome, consequences in self.after_outcomes.items():
+            if name in consequences:
+                return f"a consequence of {outcome}, and so a collider: adjusting for it would select on the outcome"
         for criterion in self.criteria:
             if name in criterion.causal_nodes:
-                return f"a mediator: it carries part of the effect of {self.treatment} on {criterion.outcome}"
-        if name in self.after_outcomes:
-            outcome = next(one for one in self.question.outcomes if name in self.dag.descendants([one]))
-            return f"a consequence of {outcome}, and so a collider: adjusting for it would select on the outcome"
+                return f"a mediator: it carries part of the effect of {self.treatment} on {criterion.outcomes[0]}"
         if any(name in criterion.forbidden for criterion in self.criteria):
             return "a consequence of a mediator: adjusting for it would remove part of the effect"
         return None
 
+    def why_kept(self, chosen: set[str]) -> dict[str, list[str]]:
+        """Roles are those for the primary outcome."""
+        roles, reasons = Findings(self.criteria[0], BRIEF).roles, dict[str, list[str]]()
+        for name in sorted(chosen):
+            reason = str(roles[name])
+            if "collider" in roles[name].name:
+                reason = f"{roles[name].name}: the rest of the set closes the paths that it opens"
+            reasons.setdefault(reason, []).append(name)
+        return reasons
+
+    def starts(self, candidates: list[str]) -> list[set[str]]:
+        """Sets to try, the largest first. The last ones are each outcome's own best hope."""
+        canonical = [criterion.canonical_set(candidates) for criterion in self.criteria]
+        return [set(candidates), set().union(*canonical), *canonical]
+
     def valid_start(self, candidates: list[str]) -> set[str]:
-        canonical = [criterion.canonical_set(candidates, self.given) for criterion in self.criteria]
-        for adjusted in (set(candidates), set().union(*canonical), *canonical):
+        _, union, *canonical = starts = self.starts(candidates)
+        for adjusted in starts:
             if not self.open_path(adjusted):
                 return adjusted
         for criterion, adjusted in zip(self.criteria, canonical, strict=True):
-            if path := criterion.open_path(adjusted | self.given):
-                self.refuse_open(path)
+            if path := criterion.open_path(adjusted):
+                self.refuse_open(criterion, path)
         raise Refusal(
             f"No one set of covariates was found that is valid for all of {names(self.question.outcomes)}: "
-            f"adjusting for what one needs opens {self.open_path(set().union(*canonical))}. "
-            "Give these outcomes a study each."
+            f"adjusting for what one needs opens {self.open_path(union)}. Give these outcomes a study each."
         )
 
     def widen(self, chosen: set[str], rest: list[str]) -> dict[str, str]:
         """Adds to `chosen` whatever keeps it valid, and returns why the others do not."""
+        # What no open path ties to one end of an effect can open none, so it joins without a search each.
+        for ends in ([self.treatment], self.question.outcomes) if rest else ():
+            tied = [connected(one.backdoor_graph, ends, self.given | chosen) for one in self.criteria]
+            chosen.update(set(rest).difference(*tied))
         while True:
-            opened = {}
+            rest, opened = [name for name in rest if name not in chosen], {}
             for name in rest:
                 if path := self.open_path({*chosen, name}):
                     kind = "a collider" if name in path.colliders else "a consequence of a collider"
@@ -112,9 +154,8 @@ class _Search:
                     chosen.add(name)
             if len(opened) == len(rest):
                 return opened
-            rest = list(opened)
 
-    def refuse_open(self, path: Path) -> NoReturn:
+    def refuse_open(self, criterion: Criterion, path: Path) -> NoReturn:
         closed_to_us = {*self.given, *self.dag.marked("latent"), *self.question.covariates, *path.colliders}
         unlisted = [node for node in path.nodes[1:-1] if node not in closed_to_us and not self.why_forbidden(node)]
         fix = "Measure a variable on it, or correct the graph."
@@ -123,9 +164,12 @@ class _Search:
             fix += did_you_mean(
                 unlisted[0], (name for name in self.question.covariates if name not in self.dag.parents)
             )
+        if self.eligible.intersection(path.nodes):
+            fix += " If that criterion joins conditions with AND, make each a criterion of its own."
         raise Refusal(
-            f"The graph does not identify the effect of `{self.treatment}` on `{path.nodes[-1]}`: "
+            f"The graph does not identify the effect of `{self.treatment}` on `{path.nodes[-1]}` by adjustment: "
             f"no set of the covariates closes every non-causal path, and {path} stays open. {fix}"
+            + _other_ways(criterion)
         )
 
     def refuse_restriction_on_consequences(self) -> None:
@@ -136,21 +180,48 @@ class _Search:
                     f"Restrict it only by what is known at time zero. Its causes are {names(self.dag.parents[node])}."
                 )
 
-    def refuse_confounded_assignment(self) -> None:
-        if path := self.open_path(()):
-            raise Refusal(
-                f"The strategy is `randomized`, but the graph confounds `{self.treatment}` through {path}. "
-                "Correct the graph, or use `strategy: backdoor`."
-            )
-
-    def refuse_selected_sample(self, adjusted: set[str]) -> None:
-        for node in self.dag.marked("selected"):
-            path = open_path(self.dag, node, adjusted, ()) or open_path(
-                self.dag, node, self.question.outcomes, {self.treatment, *adjusted}
-            )
-            if path:
+    def refuse_confounded_assignment(self, candidates: list[str]) -> None:
+        for criterion in self.criteria:
+            if path := criterion.open_path(()):
+                adjustable = any(not self.open_path(adjusted) for adjusted in self.starts(candidates))
+                fix = ", or use `strategy: backdoor`." if adjustable else f".{_other_ways(criterion)}"
                 raise Refusal(
-                    f"The sample is selected by `{node}`, and the path {path} makes it unlike the population, so "
-                    "these data alone do not identify the population's effect. To study the selected people "
-                    "instead, remove the mark and state the selection under `trial.eligibility`."
+                    f"The strategy is `randomized`, but the graph confounds `{self.treatment}` through {path}. "
+                    f"Correct the graph{fix}"
                 )
+
+    def selection_path(self, adjusted: set[str]) -> Path | None:
+        """The adjusted covariates must be as in the population, in each arm too, and so must outcomes given them."""
+        in_an_arm = self.eligible | {self.treatment}
+        return (
+            open_path(self.dag, self.selected, adjusted, self.eligible)
+            or open_path(self.dag, self.selected, adjusted, in_an_arm)
+            or open_path(self.dag, self.selected, self.question.outcomes, in_an_arm | adjusted)
+        )
+
+    def undo_selection(self, chosen: set[str]) -> dict[str, str]:
+        """Takes from `chosen` what selection distorts, if the rest is enough, and returns why."""
+        path = self.selection_path(chosen) if self.selected else None
+        if path is None:
+            return {}
+        distorted = chosen & connected(self.dag, self.selected, self.eligible)
+        if self.open_path(chosen - distorted) or self.selection_path(chosen - distorted):
+            self.refuse_selected_sample(path)
+        chosen -= distorted
+        reason = f"tied to the selection by {join(self.selected)}: the sample's mix of it is not the population's"
+        return dict.fromkeys(sorted(distorted), reason)
+
+    def refuse_selected_sample(self, path: Path) -> NoReturn:
+        sets = [replace(one, selected=self.selected, given=self.eligible).minimal_sets for one in self.criteria]
+        outside = sets[0].nearest() if all(one.nearest() is not None for one in sets) else None
+        raise Refusal(
+            f"The sample is selected by `{path.nodes[0]}`, and the path {path} makes it unlike the population, so "
+            "these data alone do not identify the population's effect. To study the selected people "
+            "instead, remove the mark and state the selection under `trial.eligibility`."
+            + (
+                f" With an unbiased outside sample of {names(outside)}, the selection-backdoor adjustment would "
+                f"identify the effect on `{self.question.outcomes[0]}`."
+                if outside
+                else ""
+            )
+        )

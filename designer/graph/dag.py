@@ -1,23 +1,33 @@
 """A causal graph: directed edges, and bidirected ones that stand for unmeasured common causes."""
 
 import graphlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 Edge = tuple[str, str]
 Neighbours = Mapping[str, list[str]]
 
 
-def _reach(starts: Iterable[str], neighbours: Neighbours) -> set[str]:
+def next_to(nodes: Iterable[str], neighbours: Neighbours) -> set[str]:
+    return set(chain.from_iterable(map(neighbours.__getitem__, nodes)))
+
+
+def reach(starts: Iterable[str], neighbours: Neighbours, avoiding: AbstractSet[str] = frozenset()) -> set[str]:
+    """The starts and all that they lead to, without entering the nodes to avoid."""
     found = set(starts)
-    waiting = list(found)
-    while waiting:
-        for node in neighbours[waiting.pop()]:
-            if node not in found:
-                found.add(node)
-                waiting.append(node)
+    frontier = found
+    while frontier := next_to(frontier, neighbours) - found - avoiding:
+        found |= frontier
     return found
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "*"
+    return name
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class Dag:
     edges: tuple[Edge, ...]
     bidirected: tuple[Edge, ...] = ()
     marks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # dagitty's mark -> its nodes
+    positions: Mapping[str, str] = field(default_factory=dict)  # as dagitty wrote them, to be handed back
 
     def _neighbours(self, pairs: Iterable[Edge]) -> Neighbours:
         neighbours: dict[str, list[str]] = {node: [] for node in self.nodes}
@@ -48,13 +59,33 @@ class Dag:
     def marked(self, mark: str) -> tuple[str, ...]:
         return self.marks.get(mark, ())
 
+    def with_marks(self, **marks: Iterable[str]) -> "Dag":
+        return replace(self, marks={**self.marks, **{mark: tuple(nodes) for mark, nodes in marks.items()}})
+
+    @cached_property
+    def observed(self) -> frozenset[str]:
+        """A selection node is not among them: the data hold only one of its values."""
+        return frozenset(self.nodes).difference(self.marked("latent"), self.marked("selected"))
+
+    @cached_property
+    def explicit(self) -> "Dag":
+        """The same graph with a latent node in place of each bidirected edge."""
+        if not self.bidirected:
+            return self
+        causes = {unused_name(f"U{number}", self.parents): pair for number, pair in enumerate(self.bidirected, 1)}
+        directed = replace(self, bidirected=()).with_edges((cause, node) for cause in causes for node in causes[cause])
+        return directed.with_marks(latent=[*self.marked("latent"), *causes])
+
+    def adjacent(self, node: str) -> set[str]:
+        return {*self.parents[node], *self.children[node], *self.spouses[node]}
+
     def ancestors(self, nodes: Iterable[str]) -> set[str]:
         """The nodes themselves included."""
-        return _reach(nodes, self.parents)
+        return reach(nodes, self.parents)
 
     def descendants(self, nodes: Iterable[str]) -> set[str]:
         """The nodes themselves included."""
-        return _reach(nodes, self.children)
+        return reach(nodes, self.children)
 
     def with_edges(self, edges: Iterable[Edge]) -> "Dag":
         joined = tuple(dict.fromkeys([*self.edges, *edges]))
@@ -64,6 +95,18 @@ class Dag:
     def without_edges(self, edges: Iterable[Edge]) -> "Dag":
         removed = set(edges)
         return replace(self, edges=tuple(edge for edge in self.edges if edge not in removed))
+
+    def without_edges_out_of(self, nodes: Iterable[str]) -> "Dag":
+        return self.without_edges((node, child) for node in nodes for child in self.children[node])
+
+    def without_edges_into(self, nodes: Iterable[str]) -> "Dag":
+        """The graph after an intervention on the nodes, which cuts their unmeasured causes too."""
+        heads = set(nodes)
+        return replace(
+            self,
+            edges=tuple(edge for edge in self.edges if edge[1] not in heads),
+            bidirected=tuple(pair for pair in self.bidirected if heads.isdisjoint(pair)),
+        )
 
     def causal_order(self) -> list[str]:
         """Causes before their effects. Raises graphlib.CycleError."""

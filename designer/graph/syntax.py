@@ -1,4 +1,4 @@
-"""Reads dagitty's syntax."""
+"""Reads and writes dagitty's syntax."""
 
 import graphlib
 import re
@@ -12,8 +12,9 @@ MOST_EDGES = 200_000
 
 _TOKEN = re.compile(
     r'"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<arrow><->|->|<-|@-[@>]?|<-@|--@?)'
-    r"|(?P<name>-?[\w.]+)|(?P<symbol>[^\s;,])"
+    r"|(?P<name>[\w.]+|(?<![\w.])-[\d.]+)|(?P<symbol>[^\s;,])"
 )
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 _MARKS = {
     **dict.fromkeys(["exposure", "e", "source"], "exposure"),
     **dict.fromkeys(["outcome", "o", "target"], "outcome"),
@@ -43,6 +44,7 @@ class _Parser:
         self.edges: dict[Edge, None] = {}
         self.bidirected: dict[Edge, None] = {}
         self.marks: dict[str, dict[str, None]] = {}
+        self.positions: dict[str, str] = {}
 
     @property
     def token(self) -> _Token:
@@ -79,7 +81,7 @@ class _Parser:
         if self.token.kind != "end":
             self.expected("nothing after the closing `}`")
         marks = {mark: tuple(nodes) for mark, nodes in self.marks.items()}
-        return Dag(tuple(self.nodes), tuple(self.edges), tuple(self.bidirected), marks)
+        return Dag(tuple(self.nodes), tuple(self.edges), tuple(self.bidirected), marks, self.positions)
 
     def statements(self) -> list[str]:
         """Reads up to the closing brace, and returns the nodes named on the way."""
@@ -97,7 +99,10 @@ class _Parser:
     def chain(self) -> list[str]:
         left = self.group()
         named = list(left)
-        self.mark(left, self.attributes())
+        flags, values = self.attributes()
+        self.mark(left, flags)
+        if "pos" in values:
+            self.positions |= dict.fromkeys(left, values["pos"])
         while self.token.kind == "arrow":
             arrow = self.token.text
             if arrow not in ("->", "<-", "<->"):
@@ -105,7 +110,7 @@ class _Parser:
             self.position += 1
             right = self.group()
             self.connect(left, arrow, right)
-            self.mark(right, [flag for flag in self.attributes() if flag in _MARKS])
+            self.mark(right, self.attributes()[0])  # a position here is the edge's
             named += right
             left = right
         return named
@@ -113,21 +118,23 @@ class _Parser:
     def group(self) -> list[str]:
         if self.accept("{"):
             return self.statements()
+        if _UNPRINTABLE.search(self.token.text):
+            self.fail("a name holds a line break or a control character. Is a closing quote missing?")
         node = self.name()
         self.nodes[node] = None
         return [node]
 
-    def attributes(self) -> list[str]:
-        """The flags in square brackets. Those with a value, such as a position, only concern drawing."""
-        flags = []
+    def attributes(self) -> tuple[list[str], dict[str, str]]:
+        """The flags in square brackets, and the keys that have a value."""
+        flags, values = [], {}
         if self.accept("["):
             while not self.accept("]"):
                 key = self.name()
                 if self.accept("="):
-                    self.name()
+                    values[key] = self.name()
                 else:
                     flags.append(key)
-        return flags
+        return flags, values
 
     def mark(self, nodes: list[str], flags: list[str]) -> None:
         for flag in flags:
@@ -160,3 +167,26 @@ def parse_dag(text: str) -> Dag:
             "or give a variable a node for each time at which it is measured."
         ) from None
     return dag
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
+
+
+def spelled(name: str) -> str:
+    """The name as a graph's text must have it."""
+    return name if re.fullmatch(r"[A-Za-z0-9_.]+", name) else _quoted(name)
+
+
+def write_dag(dag: Dag) -> str:
+    """A statement a line, as dagitty's web tool takes it."""
+    attributes: dict[str, list[str]] = {node: [] for node in dag.nodes}
+    for mark in sorted(dag.marks):
+        for node in dag.marked(mark):
+            attributes[node].append(mark)
+    for node, position in dag.positions.items():
+        attributes[node].append(f"pos={_quoted(position)}")
+    lines = [spelled(node) + (f" [{','.join(own)}]" if own else "") for node, own in attributes.items()]
+    for arrow, edges in (("->", dag.edges), ("<->", dag.bidirected)):
+        lines += (f"{spelled(one)} {arrow} {spelled(other)}" for one, other in edges)
+    return "\n".join(["dag {", *lines, "}", ""])
