@@ -20,6 +20,7 @@ app = typer.Typer(
 for function in (
     steps.demo,
     graphs.check,
+    graphs.dag,
     steps.register,
     steps.design,
     steps.freeze,

@@ -4,39 +4,69 @@ from typing import Any
 
 from markupsafe import Markup
 
-from designer.graph.syntax import parse_dag
-from designer.identification import Identification, assumed_graph
-from prespec_core.wording import join
-from reports.figures.causal_graph import causal_graph
+from designer.graph.criterion import Criterion
+from designer.graph.dag import unused_name
+from designer.graph.findings import Findings
+from designer.graph.formulas import adjustment_formula
+from designer.graph.listing import BRIEF
+from designer.graph.notation import LATEX, MATHML
+from designer.graph.verdict import paths_closed
+from designer.identification import Identification, Question, assumed_graph, effects_of
+from reports.figures.graph_drawings import draw_equivalence_class, draw_roles, draw_single_world
+from reports.graph_sentences import evidence_sentences, identification_sentence
 from studies.protocol.roles import Roles
 from studies.record.history import Version
 
+MOST_NAMES_IN_A_FORMULA = 2
 
-def identification_sentence(identification: Identification) -> str:
+
+def _formula(question: Question, identification: Identification) -> dict[str, Any]:
+    adjusted, symbol = identification.adjustment_set, None
     if identification.strategy == "randomized":
-        return "Treatment was assigned at random, so the effect is identified without adjustment."
-    adjusted = join(identification.adjustment_set, most=40)
-    if identification.graph_assumed:
-        if not adjusted:
-            return "The protocol has no graph and no covariates, so it assumes that nothing confounds the treatment."
-        return (
-            "The protocol has no graph, so one was assumed: every covariate causes the treatment and the outcomes, "
-            f"and nothing else confounds them. The adjustment set is {adjusted}."
-        )
-    if not adjusted:
-        return "In the declared graph no non-causal path is open, so the effect is identified without adjustment."
-    return f"In the declared graph, adjusting for {adjusted} closes every non-causal path from treatment to outcome."
+        adjusted = []
+    elif len(adjusted) > MOST_NAMES_IN_A_FORMULA:
+        symbol = unused_name("Z", [question.treatment, *question.outcomes])
+    equation = adjustment_formula((question.treatment,), (question.outcomes[0],), [symbol] if symbol else adjusted)
+    return {"mathml": Markup(MATHML.write(equation)), "latex": LATEX.write(equation), "symbol": symbol}
 
 
-def _figure(version: Version) -> Markup | None:
-    protocol, identification = version.protocol, version.recorded.event.identification
-    dag = parse_dag(protocol.dag) if protocol.dag else assumed_graph(Roles(protocol).question, identification.strategy)
-    roles = dict.fromkeys(dag.nodes, "not used")
-    roles |= dict.fromkeys(identification.adjustment_set, "adjusted for")
-    roles |= dict.fromkeys(identification.left_out, "left out")
-    roles |= {protocol.trial.treatment.column: "treatment", **dict.fromkeys(protocol.outcome_columns, "outcome")}
-    return causal_graph(dag, roles)
+def _assumed(question: Question, identification: Identification) -> dict[str, Any]:
+    dag = assumed_graph(question, identification.strategy)
+    role = "precision variable" if identification.strategy == "randomized" else "confounder"
+    roles = dict.fromkeys(question.covariates, role) | dict.fromkeys(question.outcomes, "outcome")
+    effect = Criterion(dag, (question.treatment,), tuple(question.outcomes))
+    return {"figure": draw_roles(dag, roles | {question.treatment: "treatment"}, question.covariates, [effect])}
+
+
+def _declared(question: Question, identification: Identification) -> dict[str, Any]:
+    assert question.dag
+    dag, effects = question.dag, effects_of(question, question.dag)
+    found = Findings(effects[0], BRIEF)
+    roles = {node: role.name for node, role in found.roles.items()} | dict.fromkeys(question.outcomes, "outcome")
+    adjusted = [name for name in identification.adjustment_set if name in dag.parents]
+    explained = {*adjusted, *identification.left_out, question.treatment, *question.outcomes}
+    others: dict[str, list[str]] = {}
+    for node in dag.nodes:
+        if node not in explained:
+            others.setdefault(str(found.roles[node]), []).append(node)
+    figure = draw_roles(dag, roles, adjusted, effects)
+    return {
+        "figure": figure,
+        "others": others,
+        "closed": paths_closed(effects[0], adjusted),
+        "single_world": figure and draw_single_world(dag, roles, (question.treatment,)),
+        "equivalence_class": figure and draw_equivalence_class(dag),
+    }
 
 
 def graph_section(version: Version) -> dict[str, Any]:
-    return {"sentence": identification_sentence(version.recorded.event.identification), "figure": _figure(version)}
+    question, identification = Roles(version.protocol).question, version.recorded.event.identification
+    evidence = getattr(version.designed.event, "graph_evidence", None) if version.designed else None
+    return {
+        "sentence": identification_sentence(identification),
+        "outcome": question.outcomes[0],
+        "formula": _formula(question, identification),
+        "evidence": evidence,
+        "evidence_sentences": evidence_sentences(evidence) if evidence else [],
+        **(_declared if question.dag else _assumed)(question, identification),
+    }
