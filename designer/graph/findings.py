@@ -44,7 +44,7 @@ class Findings:
 
     @cached_property
     def roles(self) -> dict[str, Role]:
-        return find_roles(self.effect, self.instruments.items if self.instruments else (), self.valid_set or ())
+        return find_roles(self.effect, self.instruments.items if self.instruments else (), self.valid_set)
 
     @cached_property
     def algorithm(self) -> IdAlgorithm:

@@ -19,7 +19,10 @@ class Instrument(NamedTuple):
 
 
 def find_instruments(effect: Criterion, cap: Cap) -> Listing[Instrument]:
-    """For one treatment and one outcome. Those that need no conditioning come first, and are never capped."""
+    """For one treatment and one outcome. Those that need no conditioning come first, and are never capped.
+
+    Conditions are drawn from the ancestors of the candidate and the outcome. Trying every other set is NP-hard.
+    """
     (treatment,), (outcome,) = effect.treatments, effect.outcomes
     cut = effect.dag.without_edges_out_of([treatment])
     allowed = effect.dag.observed - effect.dag.descendants([treatment]) - {outcome} - effect.given

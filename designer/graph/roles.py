@@ -37,9 +37,10 @@ def _bottlenecks(cut: Dag, treatments: Iterable[str], outcomes: Iterable[str]) -
 
 
 class _Casting:
-    def __init__(self, effect: Criterion, instruments: Iterable[Instrument], adjusted: Collection[str]) -> None:
+    def __init__(self, effect: Criterion, instruments: Iterable[Instrument], valid: Collection[str] | None) -> None:
         self.effect, dag = effect, effect.dag.explicit
         self.treatment, self.outcome = join(effect.treatments), join(effect.outcomes)
+        self.adjustable = valid is not None
         self.instruments = {one.name: one.given for one in instruments}
         self.after_treatment, self.after_outcome = dag.descendants(effect.treatments), dag.descendants(effect.outcomes)
         cut = dag.without_edges_out_of(effect.treatments + effect.outcomes)
@@ -47,7 +48,7 @@ class _Casting:
         self.bottleneck = _bottlenecks(cut, effect.treatments, effect.outcomes)
         self.after_common_cause = cut.descendants(self.cause_treatment & self.cause_outcome)
         # Conditioning on a node joins the two ends exactly when it is d-connected to each.
-        graph, given = effect.backdoor_graph, effect.given.union(adjusted)
+        graph, given = effect.backdoor_graph, effect.given.union(valid or ())
         self.joining = connected(graph, effect.treatments, given) & connected(
             graph, effect.outcomes, given.union(effect.treatments)
         )
@@ -61,16 +62,16 @@ class _Casting:
             return Role("outcome", f"the effect of {self.treatment} on it is the question")
         if node in effect.dag.marked("selected"):
             return Role("selection", "it decides who is in the data, which are therefore conditioned on it")
-        role = self._downstream(node) or self._confounding(node)
+        role = self._downstream(node) or self._confounding(node) or self._remaining(node)
         if node not in self.instruments:
-            return role or self._remaining(node)
-        condition = f"given {join(self.instruments[node])}, " if self.instruments[node] else ""
+            return role
+        given = self.instruments[node]
+        condition = f"given {join(given)}, " if given else ""
         reason = f"{condition}it is tied to {self.treatment}, and to {self.outcome} only through {self.treatment}"
-        if role is None or role.name != "confounder":
-            return Role("instrument", reason)
-        if node in self.cause_outcome:
+        # Given enough, most variables near the treatment are instruments. That is news only if adjustment fails.
+        if given and (self.adjustable or node in self.cause_outcome or node not in self.cause_treatment):
             return Role(role.name, f"{role.reason}; it is also an instrument, since {reason}")
-        return Role("instrument", f"{reason}; it also lies on a back-door path, which adjusting for it closes")
+        return Role("instrument", reason)
 
     def _downstream(self, node: str) -> Role | None:
         if node in self.effect.causal_nodes:
@@ -118,7 +119,7 @@ class _Casting:
         return Role("bystander", f"it causes neither {self.treatment} nor {self.outcome}")
 
 
-def find_roles(effect: Criterion, instruments: Iterable[Instrument], adjusted: Collection[str]) -> dict[str, Role]:
-    """Colliders are judged with `adjusted` held fixed, which should be a minimal valid set where there is one."""
-    casting = _Casting(effect, instruments, adjusted)
+def find_roles(effect: Criterion, instruments: Iterable[Instrument], valid: Collection[str] | None) -> dict[str, Role]:
+    """Colliders are judged with a minimal valid set held fixed, where there is one."""
+    casting = _Casting(effect, instruments, valid)
     return {node: casting.role(node) for node in effect.dag.nodes}
