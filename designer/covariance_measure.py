@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prespec_core.arrays import Floats, Integers
+from prespec_core.arrays import Flags, Floats, Integers
 from prespec_core.columns import Categorical, Column, Columns, patterns
 from prespec_core.linear_algebra import independent_columns, inverse
 from prespec_core.splines import NaturalSpline
@@ -97,6 +97,11 @@ def _products(one: Floats, other: Floats) -> Floats:
     return products
 
 
+def _varies(residuals: Floats, originals: Floats) -> Flags:
+    varies: Flags = (residuals * residuals).sum(axis=1) > EXPLAINED_BELOW * (originals * originals).sum(axis=1)
+    return varies
+
+
 def _tail(totals: Floats, variance: Floats) -> float:
     used = independent_columns(variance)
     return chi_square_tail(float(totals @ inverse(variance, used) @ totals), int(used.sum())) if used.any() else 1.0
@@ -109,6 +114,7 @@ class Conditions:
     basis: Floats
     bread: Floats
     rank: int
+    several: bool  # whether the conditions can act together in ways that the basis misses
 
     @classmethod
     def of(cls, conditions: Columns, size: int) -> "Conditions | None":
@@ -117,12 +123,32 @@ class Conditions:
             return None
         gram = basis @ basis.T
         used = independent_columns(gram)
-        return cls(basis, inverse(gram, used), int(used.sum()))
+        return cls(basis, inverse(gram, used), int(used.sum()), len(conditions) > 1)
+
+    def _unexplained(self, rows: Floats) -> Floats:
+        left: Floats = rows - (rows @ self.basis.T) @ self.bread @ self.basis
+        return left
+
+    def _without_link(self, feature: Floats, left: Floats) -> Floats:
+        """Removes any curve in the fitted values too, such as a logistic model's.
+
+        Two variables that bend the same way would otherwise look dependent in a large sample.
+        """
+        fitted = _standardised(feature - left)
+        curves = NaturalSpline.through_quantiles(fitted, SPLINE_COLUMNS).basis(fitted)
+        new = self._unexplained(curves)
+        new = new[_varies(new, curves)]
+        rest: Floats = (
+            left - (new @ left) @ inverse(new @ new.T, independent_columns(new @ new.T)) @ new if len(new) else left
+        )
+        return rest
 
     def _residuals(self, column: Column) -> Floats:
         features = _features(column)
-        left = features - (features @ self.basis.T) @ self.bread @ self.basis
-        varying: Floats = left[(left * left).sum(axis=1) > EXPLAINED_BELOW * (features * features).sum(axis=1)]
+        left = self._unexplained(features)
+        if self.several and len(left):
+            left = np.array([self._without_link(*pair) for pair in zip(features, left, strict=True)])
+        varying: Floats = left[_varies(left, features)]
         return varying
 
     def test(self, one: Column, other: Column, clusters: Integers | None = None) -> Tested | None:

@@ -68,6 +68,10 @@ def test_size(world):
     assert np.mean(found < 0.05) < 0.075 and np.mean(found < 0.005) < 0.015
 
 
+def test_a_shared_logistic_curve_does_not_look_like_dependence_in_a_large_sample():
+    assert np.mean(p_values(logistic, 60, graph_evidence.MOST_UNITS) < 0.2) < 0.33
+
+
 def test_the_plain_case_is_not_conservative():
     assert np.mean(p_values(linear, 500) < 0.2) > 0.15
 
