@@ -48,11 +48,17 @@ class _Casting:
         self.bottleneck = _bottlenecks(cut, effect.treatments, effect.outcomes)
         self.after_common_cause = cut.descendants(self.cause_treatment & self.cause_outcome)
         # Conditioning on a node joins the two ends exactly when it is d-connected to each.
-        graph, given = effect.backdoor_graph, effect.given.union(valid or ())
-        self.joining = connected(graph, effect.treatments, given) & connected(
-            graph, effect.outcomes, given.union(effect.treatments)
-        )
-        self.meetings = {node for node in self.joining if len(dag.parents[node]) > 1}
+        graph, given = effect.backdoor_graph.explicit, effect.given.union(valid or ())
+        near = connected(graph, effect.treatments, given)
+        far = connected(graph, effect.outcomes, given.union(effect.treatments))
+        self.joining = near & far
+        self.meetings = {
+            node
+            for node in self.joining
+            if len(sides := [one for one in graph.parents[node] if one in near or one in far]) > 1
+            and not near.isdisjoint(sides)
+            and not far.isdisjoint(sides)
+        }
 
     def role(self, node: str) -> Role:
         effect = self.effect
@@ -110,7 +116,7 @@ class _Casting:
         if node in self.meetings:
             sides = f"the side of {self.treatment} and the side of {self.outcome}"
             return Role("collider", f"arrows from {sides} meet in it, so adjusting for it can open a non-causal path")
-        if node in self.joining and node not in self.after_common_cause:
+        if node in self.joining and (self.adjustable or node not in self.after_common_cause):
             return Role("descendant of a collider", "adjusting for it can open a non-causal path through that collider")
         if node in self.after_treatment:
             return Role("descendant of treatment", f"it follows from {self.treatment} and carries none of its effect")

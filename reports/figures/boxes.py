@@ -59,16 +59,14 @@ class Diagram:
         for (one, _, other), kind in kinds.items():
             marked[one].add((other, kind))
             marked[other].add((one, kind))
-        alike: dict[object, list[str]] = {}
-        for node in dag.nodes:
-            edges = (frozenset(neighbours[node]) for neighbours in (dag.parents, dag.children, dag.spouses, marked))
-            alike.setdefault((looks[node], *edges), []).append(node)
-        first = {node: members[0] for members in alike.values() for node in members}
+        groups = _alike(dag, looks, marked)
+        first = {node: members[0] for members in groups for node in members}
 
         def between_boxes(edges: tuple[Edge, ...], arrow: str) -> tuple[Edge, ...]:
-            return tuple(dict.fromkeys(step(first[one], arrow, first[other])[::2] for one, other in edges))
+            pairs = (step(first[one], arrow, first[other])[::2] for one, other in edges if first[one] != first[other])
+            return tuple(dict.fromkeys(pairs))
 
-        boxes = {members[0]: Box(looks[members[0]], _lines(members, looks)) for members in alike.values()}
+        boxes = {members[0]: Box(looks[members[0]], _lines(dag, members, looks)) for members in groups}
         return cls(
             Dag(tuple(boxes), between_boxes(dag.edges, "->"), between_boxes(dag.bidirected, "<->")),
             boxes,
@@ -76,7 +74,24 @@ class Diagram:
         )
 
 
-def _lines(members: list[str], looks: Mapping[str, Look]) -> list[str]:
+def _alike(dag: Dag, looks: Mapping[str, Look], marked: Mapping[str, set[tuple[str, str]]]) -> list[list[str]]:
+    """Members of a group have the same edges to the rest, and among themselves none or all the bidirected ones."""
+    found: dict[object, list[str]] = {}
+    groups = []
+    for node in dag.nodes:
+        same = looks[node], *(frozenset(edges[node]) for edges in (dag.parents, dag.children, marked))
+        apart, tied = (same, frozenset(dag.spouses[node])), (same, frozenset([node, *dag.spouses[node]]), "tied")
+        members = found.get(apart) or found.get(tied)
+        if members is None:
+            members = found[apart] = found[tied] = []
+            groups.append(members)
+        members.append(node)
+    return groups
+
+
+def _lines(dag: Dag, members: list[str], looks: Mapping[str, Look]) -> list[str]:
     shown = members if len(members) <= MOST_NAMES_IN_A_BOX else members[: MOST_NAMES_IN_A_BOX - 1]
     more = [f"and {len(members) - len(shown):,} more"] if shown != members else []
+    if len(members) > 1 and members[1] in dag.spouses[members[0]]:
+        more.append("(with common causes)")
     return [shorten(looks[name].label or name, LONGEST_NAME) for name in shown] + more

@@ -13,7 +13,8 @@ from reports.figures.canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, Canvas, 
 from reports.figures.layers import Layout, Stop, lay_out
 
 MOST_EDGES, MOST_BOXES = 400, 150
-HEAD, KEY_LINE, KEY_WIDTH = 8, 18, 260
+HEAD, KEY_LINE = 8, 18
+NARROWEST = 520  # a report enlarges any figure that is narrower
 PURPLE = "#a8508a"
 # A role's fill and outline. Its name is written in the box too, so colour is never the only sign.
 COLOURS = {
@@ -66,7 +67,7 @@ class _Drawing:
         self.key = [(pen, False) for kind, pen in PENS.items() if kind and any(one.kind == kind for one in lines)]
         if any(line.bidirected for line in lines):
             self.key.append((PENS[""]._replace(meaning="an unmeasured common cause"), True))
-        width = max(layout.width, KEY_WIDTH * bool(self.key))
+        width = max(layout.width, NARROWEST)
         self.across = {stop: x + (width - layout.width) / 2 for stop, x in layout.across.items()}
         self.canvas = Canvas(self.bottom + (KEY_LINE * len(self.key) + 8) * bool(self.key), description, width)
 

@@ -1,6 +1,7 @@
 """The three pictures of a graph: its roles and paths, its single world, and its equivalence class."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from markupsafe import Markup
 
@@ -34,8 +35,11 @@ def draw_roles(
 
 
 def draw_single_world(dag: Dag, roles: Mapping[str, str], treatments: tuple[str, ...]) -> Markup | None:
-    """Unmeasured causes get nodes, since their arrows must enter the upper half of a split node."""
-    world, dag = single_world(dag, treatments), dag.explicit
+    """A treatment's unmeasured causes get nodes, since their arrows must enter the upper half of the split node."""
+    others = dag.without_edges_into(treatments).bidirected
+    own = tuple(sorted(set(dag.bidirected).difference(others)))
+    dag = replace(replace(dag, bidirected=own).explicit, bidirected=others)
+    world = single_world(dag, treatments)
     looks = {
         node: Look(
             look.role, look.note, label if (label := world.labels[node]) != node else "", world.fixed.get(node, "")

@@ -123,6 +123,13 @@ def test_drawings_and_export(dag):
     assert "either direction fits the same data" in texts("e.svg")
 
 
+@pytest.mark.parametrize(("ties", "boxes"), [("", 2), ("{a b c} <-> {a b c}", 2), ("a <-> b", 3), ("a <-> b <-> c", 3)])
+def test_variables_share_a_box_only_if_no_edge_is_lost(dag, ties, boxes):
+    dag("--svg", "g.svg", graph=f"dag {{ {{a b c}} -> y; {ties} }}")
+    assert len(list(drawn("g.svg").iter(f"{SVG}rect"))) == boxes
+    assert bool(ties) == any("common cause" in one for one in texts("g.svg"))
+
+
 def test_export_keeps_the_graph(dag, here):
     dag("--adjust", "L", "--export", "out.dag")
     assert parse_dag((here.folder / "out.dag").read_text()) == parse_dag(GRAPH).with_marks(adjusted="L")

@@ -150,6 +150,17 @@ def test_a_conditional_instrument_is_called_one_first_where_no_set_is_valid(more
     assert found.name == role and "given W" in found.reason
 
 
+def test_adjusting_for_what_is_called_a_collider_spoils_the_valid_set_and_for_a_bystander_does_not():
+    spoiled = 0
+    for seed in range(300):
+        found = Findings(random_graph(seed, 8, density=0.3, confounding=0.06, latent=0), Cap())
+        for node, role in found.roles.items() if found.valid_set is not None else ():
+            if "collider" in role.name or role.name in ("bystander", "proxy of a confounder", "precision variable"):
+                assert found.effect.is_valid({node, *found.valid_set}) == ("collider" not in role.name)
+                spoiled += "collider" in role.name
+    assert spoiled > 20
+
+
 def test_a_single_world_labels_only_what_the_set_values_reach():
     world = single_world(parse_dag("dag { A -> L -> B -> Y; W -> A }"), ["A", "B"])
     assert world.edges == [("a", "L(a)"), ("L(a)", "B(a)"), ("b", "Y(b)"), ("W", "A")]
