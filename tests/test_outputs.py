@@ -71,7 +71,7 @@ def test_until_the_unlock_it_is_a_design_report_and_each_step_names_the_next(her
 )
 def test_the_result_in_a_plain_sentence(here, analysis, sign, says):
     outcomes = [{"column": "score", "type": "continuous"}, {"column": "event", "type": "binary"}]
-    data = cohort().with_columns(sign * 0.9 * pl.col("score"))
+    data = cohort().with_columns(pl.col("score") * sign)
     here.run(data, trial__outcomes=outcomes, analyses=[{"name": "primary", "estimator": "difference", **analysis}])
     assert re.search(says, here.ask("status", "trial", as_json=False).out)
 

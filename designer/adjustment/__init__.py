@@ -4,12 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from designer.adjustment.exact import Exact
-from designer.adjustment.nearest import Nearest
+from designer.adjustment.matching import AnyMatching
 from designer.adjustment.stratification import Stratification
 from designer.adjustment.unadjusted import Unadjusted
 from designer.adjustment.weighting import Weighting
 from prespec_core.settings import defaulting
 
-AnyAdjustment = Weighting | Nearest | Exact | Stratification | Unadjusted
+AnyAdjustment = Weighting | AnyMatching | Stratification | Unadjusted
 Adjust = Annotated[AnyAdjustment, Field(discriminator="method"), defaulting("method", "weighting")]

@@ -48,7 +48,7 @@ class Nearest(Adjustment):
         return Adjusted(weight, weight > 0, sets, total_distance=total, caliper_width=width)
 
     def _pairs(self, units: Candidates, score: Floats, group: Integers, width: float) -> tuple[Integers, Integers]:
-        from designer.adjustment.greedy import match_greedily
+        from designer.adjustment.matching.greedy import match_greedily
 
         focal = units.estimand.members(units.cohort.treated)
         keys = random_keys(units.seed, focal.size)
