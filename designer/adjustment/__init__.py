@@ -4,11 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
+from designer.adjustment.cbps import Cbps
+from designer.adjustment.entropy_balancing import EntropyBalancing
 from designer.adjustment.matching import AnyMatching
 from designer.adjustment.stratification import Stratification
 from designer.adjustment.unadjusted import Unadjusted
 from designer.adjustment.weighting import Weighting
 from prespec_core.settings import defaulting
 
-AnyAdjustment = Weighting | AnyMatching | Stratification | Unadjusted
+AnyAdjustment = Weighting | EntropyBalancing | Cbps | AnyMatching | Stratification | Unadjusted
 Adjust = Annotated[AnyAdjustment, Field(discriminator="method"), defaulting("method", "weighting")]
