@@ -4,9 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
+from designer.propensity.gradient_boosting import GradientBoosting
 from designer.propensity.known import Known
+from designer.propensity.lasso import Lasso
 from designer.propensity.logistic import Logistic
+from designer.propensity.neural_network import NeuralNetwork
+from designer.propensity.random_forest import RandomForest
 from prespec_core.settings import defaulting
 
-AnyPropensity = Logistic | Known
+AnyPropensity = Logistic | GradientBoosting | RandomForest | Lasso | NeuralNetwork | Known
 Propensity = Annotated[AnyPropensity, Field(discriminator="model"), defaulting("model", "logistic")]

@@ -1,0 +1,127 @@
+"""Predictions for each unit from a learner that saw neither it nor its cluster."""
+
+import importlib
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from prespec_core.arrays import Flags, Floats, Integers, random_keys
+from prespec_core.features import Features
+from prespec_core.learners import Learner, Predictor
+from prespec_core.model_matrix import BLOCK_ROWS
+from prespec_core.parallel import in_parallel
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def shuffled(size: int, seed: int) -> Integers:
+    return np.argsort(random_keys(seed, size), kind="stable")
+
+
+def assign_folds(response: Flags, clusters: Integers | None, folds: int, seed: int) -> Integers:
+    """Deals out the units, or whole clusters, in the order of their share of the response, so that folds are alike."""
+    group = np.arange(response.size) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    share = np.bincount(group, response) / np.bincount(group)
+    order = shuffled(share.size, seed)
+    fold = np.empty(share.size, np.int16)
+    fold[order[np.argsort(share[order], kind="stable")]] = np.arange(share.size) % folds
+    return fold[group]
+
+
+def capped(units: Integers, response: Flags, most: int) -> Integers:
+    """The first `most` units, of which the rarer response has half or all that it can."""
+    classes = sorted((units[response[units] == value] for value in (False, True)), key=len)
+    rare = classes[0][: most // 2]
+    return np.sort(np.concatenate([rare, classes[1][: most - rare.size]]))
+
+
+def _on_single_threads(learner: Learner, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Runs in parallel with OpenMP and BLAS on one thread, since they split sums by their thread count."""
+    from threadpoolctl import ThreadpoolController
+
+    importlib.import_module(learner.module)
+    pools = ThreadpoolController()
+    openmp = pools.select(user_api="openmp")
+
+    def held(item: Item) -> Result:
+        with openmp.limit(limits=1):  # unlike BLAS's, this limit belongs to the thread that sets it
+            return function(item)
+
+    # Stopping at a fixed number of steps is intended. scikit-learn resets the filters in passing, so also record.
+    with pools.limit(limits=1), warnings.catch_warnings(record=True):
+        warnings.simplefilter("ignore")
+        return list(in_parallel(held, items))
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    learner: Learner
+    features: Features
+    fold: Integers
+    predictors: dict[int, dict[str, Predictor]]  # by the fold that was left out, then by tuning
+    was_capped: bool
+
+    @classmethod
+    def of(
+        cls, learner: Learner, features: Features, response: Flags, fold: Integers, most_rows: int, seed: int
+    ) -> "CrossFit":
+        """What is left without any one fold must have both values of the response."""
+        sizes = np.bincount(fold)
+        folds = np.flatnonzero(sizes).tolist()
+
+        def without(held_out: int) -> dict[str, Predictor]:
+            # Each fold draws its own sample, so that between them they use more of a large cohort.
+            own_seed = int(random_keys(seed, held_out + 1)[-1] >> np.uint64(33))
+            others = np.flatnonzero(fold != held_out)
+            units = capped(others[shuffled(others.size, own_seed)], response, most_rows)
+            # Sampling by the response moves the log odds by a known amount.
+            shift = _log_odds(response[others]) - _log_odds(response[units])
+            fitted = learner.fit(features.of_units(units), response[units], own_seed)
+            return {tuning: _shifted(predictor, shift) for tuning, predictor in fitted.items()}
+
+        predictors = dict(zip(folds, _on_single_threads(learner, without, folds), strict=True))
+        return cls(learner, features, fold, predictors, bool(fold.size - sizes[folds].min() > most_rows))
+
+    @property
+    def tunings(self) -> list[str]:
+        return list(next(iter(self.predictors.values())))
+
+    def predict(self, tunings: list[str], units: Integers) -> Floats:
+        """The units' log odds, a row for each tuning."""
+        places = [np.flatnonzero(self.fold[units] == fold) for fold in self.predictors]
+        step = 4 * BLOCK_ROWS
+        parts = [part[start : start + step] for part in places for start in range(0, part.size, step)]
+
+        def of_part(part: Integers) -> Floats:
+            table, predictors = self.features.of_units(units[part]), self.predictors[int(self.fold[units[part[0]]])]
+            return np.array([predictors[tuning](table) for tuning in tunings])
+
+        log_odds = np.empty((len(tunings), units.size))
+        for part, values in zip(parts, _on_single_threads(self.learner, of_part, parts), strict=True):
+            log_odds[:, part] = values
+        return log_odds
+
+    def leading_columns(self, tuning: str, units: Integers) -> list[str]:
+        """The columns whose shuffling moves these units' predictions most, the strongest first."""
+        predict, table = next(iter(self.predictors.values()))[tuning], self.features.of_units(units)
+
+        def change(column: int) -> float:
+            altered = table.copy()
+            altered[:, column] = table[shuffled(units.size, 0), column]
+            return float(np.std(predict(altered) - predict(table)))
+
+        changes = np.array(_on_single_threads(self.learner, change, range(table.shape[1])))
+        order = np.argsort(-changes, kind="stable")
+        return [self.features.labels[column] for column in order if changes[column] >= changes.max() / 3]
+
+
+def _log_odds(response: Flags) -> float:
+    return float(np.log(response.sum() / np.sum(~response)))
+
+
+def _shifted(predictor: Predictor, shift: float) -> Predictor:
+    return lambda table: predictor(table) + shift
