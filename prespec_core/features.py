@@ -12,7 +12,7 @@ from prespec_core.model_matrix import BLOCK_ROWS, ModelMatrix
 
 SCALING_ROWS = 10_000
 FAR_OUT = 5.0  # in the features' units, which are standard deviations for a normal column
-MOST_COLUMNS_PAIRED = 16
+MOST_COLUMNS_PAIRED, MOST_COLUMNS_BENT = 16, 150
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Features:
 
 @dataclass(frozen=True)
 class Expansion:
-    """Adds a bend and a step at each quartile of a column, and products of pairs where the columns are few."""
+    """Adds a column's square, a bend and a step at each of its quartiles, and products where the columns are few."""
 
     sample: Numbers
 
@@ -55,17 +55,21 @@ class Expansion:
     def _knots(self) -> list[tuple[int, float]]:
         return [
             (index, knot)
-            for index, column in enumerate(self.sample.T)
-            if np.unique(column).size > 2
-            for knot in np.unique(np.quantile(column, [0.25, 0.5, 0.75], method="lower"))
-            if knot < column.max()
+            for index in self._many_valued
+            for knot in np.unique(np.quantile(self.sample[:, index], [0.25, 0.5, 0.75], method="lower"))
+            if knot < self.sample[:, index].max()
         ]
+
+    @cached_property
+    def _many_valued(self) -> list[int]:
+        return [index for index, column in enumerate(self.sample.T) if np.unique(column).size > 2][:MOST_COLUMNS_BENT]
 
     def __call__(self, table: Numbers) -> Numbers:
         bounded = np.clip(table, -FAR_OUT, FAR_OUT)  # so that a product or a slope does not run away with an outlier
         columns = np.array([index for index, _ in self._knots], np.intp)
         beyond = table[:, columns] - np.array([knot for _, knot in self._knots], np.float32)
         paired = range(table.shape[1] if table.shape[1] <= MOST_COLUMNS_PAIRED else 0)
-        first, second = np.array(list(itertools.combinations(paired, 2)), np.intp).reshape(-1, 2).T
-        parts = [bounded, np.clip(beyond, 0, FAR_OUT), beyond > 0, bounded[:, first] * bounded[:, second]]
+        pairs = [*itertools.combinations(paired, 2), *((index, index) for index in self._many_valued)]
+        first, second = np.array(pairs, np.intp).reshape(-1, 2).T
+        parts = [bounded, np.clip(beyond, 0, FAR_OUT), beyond > 0, bounded[:, first] * bounded[:, second] / 2]
         return np.concatenate(parts, axis=1, dtype=np.float32)

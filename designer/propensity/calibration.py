@@ -12,7 +12,6 @@ from prespec_core.terms import Terms, main_effects
 
 LEARNED = "`learned log odds`"  # no column of a formula can have this name
 LARGEST_LEARNED = 15.0
-LARGEST_LOG_ODDS = 30.0  # a score that rounds to neither 0 nor 1
 
 
 def calibrated(learned: Floats, cohort: Cohort, terms: Terms) -> tuple[Floats, bool]:
@@ -25,7 +24,7 @@ def calibrated(learned: Floats, cohort: Cohort, terms: Terms) -> tuple[Floats, b
     fit = fit_logistic(ModelMatrix.of((*terms, *main_effects([LEARNED])), columns, cohort.size), cohort.treated)
     if not (useful := bool(fit.coefficients[-1] > 0)):
         fit = fit_logistic(ModelMatrix.of(terms, columns, cohort.size), cohort.treated)
-    return np.clip(fit.matrix.combine_keeping_ties(fit.coefficients), -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS), useful
+    return fit.matrix.combine_keeping_ties(fit.coefficients), useful
 
 
 def imbalance(table: Numbers, treated: Flags, log_odds: list[Floats], estimand: Estimand) -> Floats:

@@ -20,4 +20,4 @@ class Lasso(Learned):
 
     @property
     def learner_in_words(self) -> str:
-        return "a logistic lasso" + " with added bends, steps and products" * self.expand
+        return "a logistic lasso" + " with added squares, bends, steps and products" * self.expand

@@ -11,6 +11,7 @@ from designer.cohort import Cohort
 from designer.propensity.base import PropensityModel, Scores, Task
 from designer.propensity.calibration import calibrated, imbalance
 from designer.propensity.logistic import Logistic
+from designer.propensity.rebalancing import rebalanced
 from prespec_core.arrays import Flags, Floats, Integers
 from prespec_core.cross_fitting import CrossFit, assign_folds, shuffled
 from prespec_core.errors import Refusal
@@ -24,6 +25,7 @@ from prespec_core.wording import count, names
 FEWEST_IN_AN_ARM = 10
 FEWEST_A_COLUMN = 5  # units of the smaller arm, for the terms to be fitted without a penalty
 TUNING_ROWS, NAMING_ROWS = 50_000, 2000
+LARGEST_LOG_ODDS = 30.0  # a score that rounds to neither 0 nor 1
 CLIFF = 30
 NEARLY_ALL = 0.9
 
@@ -58,6 +60,7 @@ def _beyond_a_cliff(log_odds: Floats, treated: Flags, seed: int) -> Flags:
 class Learned(PropensityModel):
     folds: int = Field(5, ge=2, le=100)
     training_rows: int = Field(ge=100)
+    rebalance: bool = True
 
     @property
     @abstractmethod
@@ -68,10 +71,11 @@ class Learned(PropensityModel):
     def learner_in_words(self) -> str: ...
 
     def describe(self) -> str:
+        correction = " A penalised correction then improved the balance of the terms and of curves in them."
         return (
             f"Propensity scores came from {self.learner_in_words} on {self.terms_in_words}, cross-fitted in "
             f"{self.folds} folds and calibrated by logistic regression. The tuning that gave the best covariate "
-            "balance was used. Variances take the scores as known."
+            f"balance was used.{correction * self.rebalance} Variances take the scores as known."
         )
 
     def fit(self, task: Task) -> Scores:
@@ -89,7 +93,8 @@ class Learned(PropensityModel):
         fitted = CrossFit.of(self.learner, Features.of(matrix), cohort.treated, fold, self.training_rows, task.seed)
         announce("Choosing the tuning by balance")
         judges = _sample(cohort.treated, TUNING_ROWS, task.seed)
-        tuning, learned = _best_tuning(fitted, judges, task, terms)
+        expansion = Expansion(fitted.features.of_units(judges))
+        tuning, learned = _best_tuning(fitted, judges, expansion, task, terms)
         if judges.size < cohort.size:
             announce("Scoring every unit")
             learned = fitted.predict([tuning], np.arange(cohort.size))[0]
@@ -107,6 +112,10 @@ class Learned(PropensityModel):
                 "a column that records the treatment from `covariates`. If it confounds, these data cannot separate "
                 "its effect from the treatment's."
             )
+        if self.rebalance:
+            announce("Correcting the scores' balance")
+            log_odds = rebalanced(log_odds, cohort.treated, fitted.features, expansion, task.estimand)
+        log_odds = np.clip(log_odds, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
         note = self._note(fitted, tuning, judges.size, has_room, useful)
         return Scores(log_odds, certain | linear.separated, separating, tuning=note)
 
@@ -138,8 +147,7 @@ class Learned(PropensityModel):
         if not has_room:
             sentences.append("The smaller arm has too few units for the terms to enter the calibration.")
         if not useful:
-            left = "those of a logistic model of the terms" if has_room else "equal"
-            sentences.append(f"Out of fold the learner added nothing, so the scores are {left}.")
+            sentences.append("Out of fold the learner's predictions added nothing, so the calibration dropped them.")
         return " ".join(sentences)
 
 
@@ -150,10 +158,11 @@ def _sample(treated: Flags, most: int, seed: int) -> Integers:
     return np.sort(np.concatenate([arm[: max(round(most * arm.size / treated.size), most // 50)] for arm in arms]))
 
 
-def _best_tuning(fitted: CrossFit, units: Integers, task: Task, terms: Terms) -> tuple[str, Floats]:
+def _best_tuning(
+    fitted: CrossFit, units: Integers, expansion: Expansion, task: Task, terms: Terms
+) -> tuple[str, Floats]:
     """Judges balance on bends, steps and products too, since the calibration alone nearly balances the terms."""
     sample, learned = task.cohort.take(units), fitted.predict(fitted.tunings, units)
-    table = fitted.features.of_units(units)
     log_odds = [calibrated(each, sample, terms)[0] for each in learned]
-    best = int(imbalance(Expansion(table)(table), sample.treated, log_odds, task.estimand).argmin())
+    best = int(imbalance(expansion(expansion.sample), sample.treated, log_odds, task.estimand).argmin())
     return fitted.tunings[best], learned[best]
