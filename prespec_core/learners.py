@@ -150,7 +150,7 @@ class Perceptron(Learner):
         from sklearn.neural_network import MLPClassifier
 
         def bounded(units: Numbers) -> Numbers:
-            return np.clip(units, -FAR_OUT, FAR_OUT, dtype=np.float64)
+            return np.clip(units, -FAR_OUT, FAR_OUT).astype(np.float64)
 
         def log_odds(model: Any, units: Numbers) -> Floats:
             return _logit(model.predict_proba(bounded(units))[:, 1])

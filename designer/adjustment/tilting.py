@@ -109,7 +109,8 @@ class Conditions:
         )
         spread = np.sqrt(np.maximum(squares / size - (sums / size) ** 2, 1e-6 * squares / size))
         spread[0] = 1
-        return ~(np.abs(gaps) <= BALANCED_WITHIN * spread * np.abs(self.target).sum())
+        met: Flags = np.abs(gaps) <= BALANCED_WITHIN * spread * np.abs(self.target).sum()
+        return ~met
 
     def _obstacle(self, fit: Fit, unmet: Flags) -> str:
         if levels := list(self._levels_without_counterparts()):

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from designer.cohort import Cohort
 from designer.propensity.base import PropensityModel, Scores, Task
 from designer.propensity.calibration import calibrated, imbalance
+from designer.propensity.certainty import beyond_a_cliff, one_armed_ranges
 from designer.propensity.logistic import Logistic
 from designer.propensity.rebalancing import rebalanced
 from prespec_core.arrays import Flags, Floats, Integers
@@ -26,8 +27,7 @@ FEWEST_IN_AN_ARM = 10
 FEWEST_A_COLUMN = 5  # units of the smaller arm, for the terms to be fitted without a penalty
 TUNING_ROWS, NAMING_ROWS = 50_000, 2000
 LARGEST_LOG_ODDS = 30.0  # a score that rounds to neither 0 nor 1
-CLIFF = 30
-NEARLY_ALL = 0.9
+NEARLY_ALL = 0.75  # of each arm
 
 Value = TypeVar("Value")
 
@@ -37,24 +37,6 @@ def _listed(given: Any) -> Any:
 
 
 OneOrMore = Annotated[tuple[Value, ...], Field(min_length=1), BeforeValidator(_listed)]
-
-
-def _beyond_a_cliff(log_odds: Floats, treated: Flags, seed: int) -> Flags:
-    """The units at either end of the scores whose arm is all but certain.
-
-    Strong confounding thins the other arm out gradually. At a cliff it is `CLIFF` times rarer than among as many
-    units next in line, and than in the cohort.
-    """
-    size, order = treated.size, shuffled(treated.size, seed)
-    order = order[np.argsort(log_odds[order], kind="stable")]
-    certain, lengths = np.zeros(size, bool), np.arange(1, size + 1)
-    for units, other_arm in ((order, treated), (order[::-1], ~treated)):
-        others = np.cumsum(other_arm[units])
-        following = others[np.minimum(2 * lengths, size) - 1] - others
-        steepness = following / (others + 1) * (CLIFF * others <= lengths * other_arm.mean())
-        if steepness.max() >= CLIFF:
-            certain[units[: steepness.argmax() + 1]] = True
-    return certain
 
 
 class Learned(PropensityModel):
@@ -100,24 +82,13 @@ class Learned(PropensityModel):
             learned = fitted.predict([tuning], np.arange(cohort.size))[0]
         log_odds, useful = calibrated(learned, cohort, terms)
 
-        certain, separating = _beyond_a_cliff(log_odds, cohort.treated, task.seed), linear.separating
-        if np.array_equal(log_odds > 0, cohort.treated):
-            certain[:] = True
-        if (certain & ~linear.separated).any():
-            leading = fitted.leading_columns(tuning, _sample(cohort.treated, NAMING_ROWS, task.seed))
-            separating = list(dict.fromkeys([*separating, *leading]))
-        if certain.mean() > NEARLY_ALL and certain[cohort.treated].any() and certain[~cohort.treated].any():
-            raise Refusal(
-                f"Positivity fails for nearly everyone: treatment all but follows from {names(separating)}. Remove "
-                "a column that records the treatment from `covariates`. If it confounds, these data cannot separate "
-                "its effect from the treatment's."
-            )
+        separated, separating = _certain(fitted, tuning, log_odds, linear, judges, task)
         if self.rebalance:
             announce("Correcting the scores' balance")
             log_odds = rebalanced(log_odds, cohort.treated, fitted.features, expansion, task.estimand)
         log_odds = np.clip(log_odds, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
         note = self._note(fitted, tuning, judges.size, has_room, useful)
-        return Scores(log_odds, certain | linear.separated, separating, tuning=note)
+        return Scores(log_odds, separated, separating, tuning=note)
 
     def _folds(self, cohort: Cohort, seed: int) -> Integers:
         fold = assign_folds(cohort.treated, cohort.clusters, self.folds, seed)
@@ -166,3 +137,25 @@ def _best_tuning(
     log_odds = [calibrated(each, sample, terms)[0] for each in learned]
     best = int(imbalance(expansion(expansion.sample), sample.treated, log_odds, task.estimand).argmin())
     return fitted.tunings[best], learned[best]
+
+
+def _certain(
+    fitted: CrossFit, tuning: str, log_odds: Floats, linear: Scores, sample: Integers, task: Task
+) -> tuple[Flags, list[str]]:
+    """The units whose arm follows from the covariates, and from which. Refuses if that is nearly everyone."""
+    treated, certain = task.cohort.treated, linear.separated.copy()
+    columns = dict.fromkeys(linear.separating)
+    for name, units in one_armed_ranges(task.cohort, sample):
+        certain |= units
+        columns[name] = None
+    by_score = beyond_a_cliff(log_odds, treated, task.seed) | np.array_equal(log_odds > 0, treated)
+    if (by_score & ~certain).any():
+        certain |= by_score
+        columns |= dict.fromkeys(fitted.leading_columns(tuning, _sample(treated, NAMING_ROWS, task.seed)))
+    if min(certain[treated].mean(), certain[~treated].mean()) > NEARLY_ALL:
+        raise Refusal(
+            f"Positivity fails for nearly everyone: treatment all but follows from {names(columns)}. Remove a column "
+            "that records the treatment from `covariates`. If it confounds, these data cannot separate its effect "
+            "from the treatment's."
+        )
+    return certain, list(columns)

@@ -7,7 +7,7 @@ error. The correction maximises the estimand's tailored loss (Zhao 2019), whose 
 import numpy as np
 
 from designer.estimand import Estimand
-from prespec_core.arrays import Flags, Floats, expit
+from prespec_core.arrays import Flags, Floats, Integers, expit
 from prespec_core.features import Expansion, Features
 from prespec_core.model_matrix import BLOCK_ROWS
 from prespec_core.parallel import in_parallel
@@ -17,13 +17,14 @@ PENALTY_A_COLUMN = 0.2  # so that the size of the correction does not grow with 
 LARGEST_EXPONENT = 30
 
 
-def _tailored(treated: Flags, log_odds: Floats, estimand: Estimand) -> tuple[float, Floats, Floats]:
+def _tailored(treated: Flags, log_odds: Floats, estimand: Estimand) -> tuple[Floats, ...]:
     """The objective, and each unit's first derivative (its signed weight) and curvature."""
     side, chance = np.where(treated, 1.0, -1.0), expit(log_odds)
     own = side * log_odds
     if estimand is Estimand.ATO:
         return -np.logaddexp(0, -own).sum(), treated - chance, chance * (1 - chance)
-    member, odds = estimand.members(treated), estimand.members(~treated) * np.exp(np.minimum(-own, LARGEST_EXPONENT))
+    member = estimand.members(treated)
+    odds: Floats = np.exp(np.minimum(-own, LARGEST_EXPONENT)) * estimand.members(~treated)
     return own @ member - odds.sum(), side * (member + odds), odds
 
 
@@ -33,7 +34,7 @@ def rebalanced(
     size = treated.size
     blocks = [np.arange(start, min(start + BLOCK_ROWS, size)) for start in range(0, size, BLOCK_ROWS)]
 
-    def columns(units: np.ndarray) -> Floats:
+    def columns(units: Integers) -> Floats:
         return np.concatenate([np.ones((units.size, 1)), expansion(features.of_units(units))], axis=1)
 
     # The ratio of the gradient's variance to the curvature puts the penalty on the scale of a likelihood's.
@@ -43,7 +44,7 @@ def rebalanced(
     penalty[0] = 0
 
     def objective(at: Floats) -> Likelihood:
-        def of_block(units: np.ndarray) -> tuple[float, Floats, Floats]:
+        def of_block(units: Integers) -> tuple[Floats, ...]:
             block = columns(units)
             value, signed, curvature = _tailored(treated[units], log_odds[units] + block @ at, estimand)
             score = signed @ block
@@ -58,4 +59,5 @@ def rebalanced(
     start = np.zeros(width)
     shift = maximize(objective, start, objective(start), np.ones(width, bool), size)[0]
     # Summed without BLAS, so that equal rows keep equal scores.
-    return log_odds + np.concatenate(list(in_parallel(lambda units: (columns(units) * shift).sum(axis=1), blocks)))
+    moves: Floats = np.concatenate(list(in_parallel(lambda units: (columns(units) * shift).sum(axis=1), blocks)))
+    return log_odds + moves
