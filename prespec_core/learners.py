@@ -66,7 +66,7 @@ class Forest(Learner):
     trees: int
     leaf_sizes: tuple[int, ...]
     module: ClassVar[str] = "sklearn.ensemble"
-    most_rows_a_tree: ClassVar[int] = 5000
+    most_rows_a_tree: ClassVar[int] = 3000
 
     def fit(self, table: Numbers, response: Flags, seed: int) -> dict[str, Predictor]:
         from sklearn.ensemble import RandomForestRegressor
@@ -86,7 +86,8 @@ class Forest(Learner):
                 max_samples=min(response.size, self.most_rows_a_tree),
                 random_state=seed,
             ).fit(table, response)
-            predictors[f"leaves of at least {size}"] = partial(log_odds, model)
+            tuning = f"leaves of at least {size} units, of at most {self.most_rows_a_tree:,} drawn for each tree"
+            predictors[tuning] = partial(log_odds, model)
         return predictors
 
 

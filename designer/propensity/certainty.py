@@ -45,7 +45,7 @@ def one_armed_ranges(cohort: Cohort, sample: Integers) -> Iterator[tuple[str, Fl
             low, high = edges[inside.argmax() :][:2]
             # Tied units count together, or the order of the rows would decide which are beside the range.
             reach = max(int(inside.max()) // 2, 1)
-            start, stop = np.searchsorted(ordered, low, "right"), np.searchsorted(ordered, high)
+            start, stop = int(np.searchsorted(ordered, low, "right")), int(np.searchsorted(ordered, high))
             beside = (values >= ordered[max(start - reach, 0)]) & (
                 values <= ordered[min(stop + reach, values.size) - 1]
             )

@@ -13,7 +13,7 @@ class GradientBoosting(Learned):
     trees: int = Field(200, ge=1, le=10_000)
     depth: OneOrMore[PositiveInt] = (1, 3)
     learning_rate: float = Field(0.1, gt=0, le=1)
-    training_rows: int = Field(100_000, ge=100)
+    training_rows: int = Field(30_000, ge=100)
 
     @property
     def learner(self) -> Learner:

@@ -12,7 +12,7 @@ class RandomForest(Learned):
     model: Literal["random_forest"]
     trees: int = Field(100, ge=1, le=10_000)
     leaf_size: OneOrMore[PositiveInt] = (10, 40)
-    training_rows: int = Field(100_000, ge=100)
+    training_rows: int = Field(30_000, ge=100)
 
     @property
     def learner(self) -> Learner:
