@@ -6,7 +6,7 @@ from analyzer.rehearsal import Rehearsal
 from designer.search import Tried
 from designer.summary import DesignSummary
 from prespec.console import Console
-from prespec.graph_views import show_identification
+from prespec.graph_views import show_graph_evidence, show_identification
 from prespec_core.wording import count, join
 from reports.numbers import p_value, with_interval
 from reports.sentences import counts_by_arm, result_sentence
@@ -101,6 +101,8 @@ def show_study(console: Console, history: History) -> None:
     if not version.frozen:
         show_identification(console, version.recorded.event.identification)
     if version.designed:
+        if not version.frozen:
+            show_graph_evidence(console, version.designed.event.graph_evidence)
         _show_search(console, version.designed.event.tried, in_full=not version.frozen)
         _show_design(console, version.designed.event.summary, with_balance=not version.frozen)
     if version.rehearsed and not version.frozen:

@@ -61,7 +61,7 @@ def _declared(question: Question, identification: Identification) -> dict[str, A
 
 def graph_section(version: Version) -> dict[str, Any]:
     question, identification = Roles(version.protocol).question, version.recorded.event.identification
-    evidence = getattr(version.designed.event, "graph_evidence", None) if version.designed else None
+    evidence = version.designed.event.graph_evidence if version.designed else None
     return {
         "sentence": identification_sentence(identification),
         "outcome": question.outcomes[0],

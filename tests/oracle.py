@@ -56,24 +56,26 @@ def _equations(parameters, x, a, y, seen, estimator, estimand, binary, missing, 
     return np.vstack(rows)
 
 
+def solve(equations, start):
+    """The root of the equations' sums over the units, and each unit's influence on it."""
+
+    def slopes(at):
+        steps = 1e-6 * np.eye(len(at))
+        return np.column_stack([(equations(at + step) - equations(at - step)).sum(axis=1) for step in steps]) / 2e-6
+
+    solution = start
+    for _ in range(12):
+        solution = solution - np.linalg.solve(slopes(solution), equations(solution).sum(axis=1))
+    return solution, np.linalg.solve(slopes(solution), equations(solution))
+
+
 def stacked(data, outcome, estimator, estimand="ATE", measure="difference", missing=None, weighted=True, clusters=None):
     """The estimate and its standard error."""
     x, a, y = main_effects(data), data["drug"].to_numpy(), data[outcome].to_numpy().astype(float)
     seen = ~np.isnan(y)
     given = (x, a, np.nan_to_num(y), seen, estimator, estimand, outcome == "event", missing, weighted)
-
-    def total(parameters):
-        return _equations(parameters, *given).sum(axis=1)
-
-    def slopes(parameters):
-        steps = 1e-6 * np.eye(len(parameters))
-        return np.column_stack([total(parameters + step) - total(parameters - step) for step in steps]) / 2e-6
-
-    solution = np.zeros(4 * x.shape[1] + 3)
-    for _ in range(12):
-        solution -= np.linalg.solve(slopes(solution), total(solution))
-    influence = np.linalg.solve(slopes(solution), _equations(solution, *given))[-2:]
-    means = solution[-2:]
+    solution, influence = solve(lambda parameters: _equations(parameters, *given), np.zeros(4 * x.shape[1] + 3))
+    means, influence = solution[-2:], influence[-2:]
     scale, slope = {
         "difference": (lambda m: m, np.ones(2)),
         "ratio": (np.log, 1 / means),

@@ -160,3 +160,57 @@ def test_missing_covariates_are_excluded_or_marked_and_counted(here):
         pl.col("age").fill_null(pl.median("age")), pl.col("site").fill_null("?"), gap=pl.col("age").is_null()
     )
     assert marked == pytest.approx(here.run(by_hand, covariates__gap="numeric").estimate)
+
+
+def test_crump_and_sturmer_keep_what_their_rules_say(here):
+    data = cohort().with_columns(drug=pl.when(pl.col("age") < 45, pl.col("person") % 9 > 0).then(0).otherwise("drug"))
+    data = data.with_columns(age=pl.col("age") - 15 * (pl.col("age") < 45) * (1 - pl.col("drug")))
+    score, treated = oracle.propensity(data), data["drug"].to_numpy() == 1
+    inflation = 1 / (score * (1 - score))
+    cutoff = max(one for one in inflation if one <= 2 * inflation[inflation <= one].mean())
+    lower, upper = np.percentile(score[treated], 3), np.percentile(score[~treated], 97)
+    for trim, inside in (
+        ({"rule": "crump"}, inflation <= cutoff),
+        ({"rule": "sturmer", "percent": 3}, (score >= lower) & (score <= upper)),
+    ):
+        assert 0 < np.sum(~inside) < 300
+        assert np.array_equal(exported(here, data, design__trim=trim)[1]["kept"], inside)
+
+
+def test_separation_on_the_refit_names_the_column(here):
+    random = np.random.default_rng(0)
+    size = random.uniform(-3, 3, 600)
+    treated = np.where(np.abs(size) < 1.5, size > 0, random.random(600) < np.where(size > 0, 0.8, 0.2))
+    data = cohort().with_columns(size=size, drug=treated.astype(int))
+    trim = {"rule": "fixed", "lower": 0.3, "upper": 0.7}
+    message = here.run(data, covariates={"size": "numeric"}, design__trim=trim, expect=3).message
+    assert "On the refit after trimming" in message and "`size`" in message
+
+
+def test_clipping_truncation_and_stabilising_change_the_weights_and_are_counted(here):
+    data = cohort()
+    score, treated = oracle.propensity(data), data["drug"].to_numpy() == 1
+    answer, design = exported(here, data, design__propensity={"clip": 0.3})
+    assert answer["design"]["clipped"] == np.sum((score < 0.3) | (score > 0.7)) > 0
+    np.testing.assert_allclose(design["propensity"], np.clip(score, 0.3, 0.7))
+    assert f"Clipping moved {answer['design']['clipped']} scores" in (here.folder / "trial.html").read_text()
+
+    answer, design = exported(here, data, design__adjust={"stabilize": True, "truncate": [0.05, 0.9]})
+    stabilised = np.where(treated, treated.mean() / score, (1 - treated.mean()) / (1 - score))
+    low, high = np.quantile(stabilised, [0.05, 0.9])
+    np.testing.assert_allclose(design["weight"], np.clip(stabilised, low, high))
+    assert f"lowered {np.sum(stabilised > high + 1e-9)} to" in answer["design"]["notes"][0]
+
+
+def test_known_probabilities_weight_a_conditionally_randomized_study(here):
+    data = cohort().with_columns(chance=0.25 + 0.15 * pl.col("smoker"))
+    known = {"design": {"strategy": "randomized", "propensity": {"model": "known", "column": "chance"}}}
+    result = here.run(data, **known)["results"]["primary"]
+    means, variance = [], 0
+    for arm in (0, 1):
+        part = data.filter(drug=arm)
+        weight, values = 1 / np.abs(1 - arm - part["chance"].to_numpy()), part["score"].to_numpy()
+        means.append(np.average(values, weights=weight))
+        variance += np.sum((weight * (values - means[-1])) ** 2) / weight.sum() ** 2
+    assert (result["estimate"], result["se"]) == pytest.approx((means[1] - means[0], variance**0.5))
+    assert "strictly between 0 and 1" in here.run(data.with_columns(chance="smoker"), **known, expect=2).message

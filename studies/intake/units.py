@@ -16,7 +16,7 @@ from prespec_core.wording import count, names
 from studies.intake.splitting import numeric_covariate
 from studies.intake.table import Table, require_unambiguous
 from studies.intake.time_zero import check_time_zero
-from studies.intake.values import GAP_WORDS, among, as_categorical, as_floats, as_ids
+from studies.intake.values import GAP_WORDS, among, as_categorical, as_floats, as_ids, read_numbers
 from studies.protocol.model import Treatment
 from studies.protocol.roles import Roles
 from studies.record.events import Exclusion
@@ -27,6 +27,7 @@ class Units:
     ids: pl.Series  # numbers in the store's order, where the protocol names no id
     treatment: Column
     completed: Completed
+    other_nodes: dict[str, Column]  # the graph's other stored columns that have no gaps
     stored_rows: Integers
     exclusions: list[Exclusion]  # by criteria added since the registration
 
@@ -131,6 +132,19 @@ def _clusters(column: pl.Series, roles: Roles) -> Integers:
     return _codes(column, roles).codes.astype(np.intp)
 
 
+def _other_nodes(table: Table, roles: Roles, typed_already: set[str]) -> dict[str, Column]:
+    graph, columns = roles.graph, dict[str, Column]()
+    nodes = [name for name in roles.baseline if graph and name in graph.parents and name not in typed_already]
+    table.require(nodes)
+    for name in nodes:
+        numbers, strange = read_numbers(table.columns[name])
+        is_code = strange.any() or roles.protocol.covariates.get(name) == "categorical"
+        column = as_categorical(table.columns[name]) if is_code else Numeric(as_floats(numbers))
+        if not column.missing().any() and (isinstance(column, Numeric) or len(column.levels) <= MOST_COLUMNS):
+            columns[name] = column
+    return columns
+
+
 def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adjustment_set: list[str]) -> Units:
     protocol, data = roles.protocol, roles.protocol.data
     current = [one for one in baseline if roles.definition([one.name]) == registered.definition([one.name])]
@@ -153,6 +167,7 @@ def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adju
         ids=as_ids(table.columns[data.id] if data.id else table.rows + 1),
         treatment=cohort.treatment,
         completed=complete(cohort, protocol.design.missing),
+        other_nodes=_other_nodes(table, roles, {*adjustment_set, *roles.structural}),
         stored_rows=table.rows.to_numpy(),
         exclusions=exclusions,
     )

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from analyzer.rehearsal import Rehearsal
 from analyzer.results import Result
+from designer.graph_evidence import GraphEvidence
 from designer.identification import Identification
 from designer.search import Tried
 from designer.summary import DesignSummary
@@ -83,6 +84,7 @@ class Designed(Event):
     exclusions: list[Exclusion]  # by criteria added since the registration
     summary: DesignSummary
     tried: list[Tried] = []  # a search's candidates; the summary is that of the first in rank
+    graph_evidence: GraphEvidence | None = None
 
 
 class Rehearsed(Event):

@@ -8,6 +8,9 @@ import polars as pl
 
 from designer.build import build_design
 from designer.design import Design
+from designer.graph_evidence import GraphEvidence, weigh_evidence
+from prespec_core.columns import Numeric, rows_where, take
+from studies.protocol.roles import Roles
 from designer.search import Tried, chosen_plan, search_designs
 from designer.summary import DesignSummary
 from prespec_core.errors import InputError, Refusal
@@ -29,11 +32,19 @@ def fingerprint(ids: pl.Series, design: Design) -> str:
     )
 
 
-def build_version(units: Units, protocol: Protocol) -> tuple[Design, DesignSummary, list[Tried]]:
-    brief, tried = protocol.brief, []
-    if brief.plan.search is not None:
-        tried = search_designs(units.completed, brief, partial(plan_fits, protocol))
-    return *build_design(units.completed, replace(brief, plan=chosen_plan(brief.plan, tried))), tried
+def graph_evidence(units: Units, protocol: Protocol) -> GraphEvidence | None:
+    question, completed = Roles(protocol).question, units.completed
+    if question.dag is None:
+        return None
+    announce("Testing the graph's independencies")
+    cohort, restrictions = completed.cohort, dict(question.restrictions)
+    columns = {**take(units.other_nodes, rows_where(completed.included)), **cohort.covariates}
+    columns[question.treatment] = Numeric(cohort.arm) if len(cohort.arm_names) == 2 else cohort.treatment
+    if protocol.design.missing == "exclude":  # a gap may depend on the value that it hides
+        restrictions |= {f"has {name}": [name] for name in completed.gaps}
+    else:  # filled-in values would fake a dependence
+        columns = {name: column for name, column in columns.items() if name not in completed.gaps}
+    return weigh_evidence(question.dag, columns, restrictions, treatment=question.treatment, clusters=cohort.clusters)
 
 
 def design_study(study: Study) -> None:
@@ -42,7 +53,10 @@ def design_study(study: Study) -> None:
         return
     with study.attempting("design", (Refusal, InputError)):
         units = study.units(version)
-        design, summary, tried = build_version(units, version.protocol)
+        brief, fits = version.protocol.brief, partial(plan_fits, version.protocol)
+        tried = [] if brief.plan.search is None else search_designs(units.completed, brief, fits)
+        design, summary = build_design(units.completed, replace(brief, plan=chosen_plan(brief.plan, tried)))
+        evidence = graph_evidence(units, version.protocol)
     announce("Storing the design")
     table = design_table(design)
     artefact = artefact_of("design", table)
@@ -52,5 +66,6 @@ def design_study(study: Study) -> None:
         exclusions=units.exclusions,
         summary=summary,
         tried=tried,
+        graph_evidence=evidence,
     )
     study.record([designed], {artefact.table: table})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,11 @@ from designer.build import build_design
 from designer.identification import identify
 from prespec_core.errors import InputError, Refusal, VerificationError
 from prespec_core.wording import join
+from designer.search import search_designs
+from studies.intake.units import Units
+from studies.protocol.model import Protocol
+from studies.record.events import Designed
+from studies.steps.designing import graph_evidence
 from studies.protocol.roles import Roles
 from studies.record.history import Version
 from studies.record.ledger import software_versions
@@ -37,6 +43,19 @@ def _differences(recorded: Any, redone: Any, where: str) -> Iterator[str]:
         yield f"{where} is {recorded} on record and {redone} when redone"
 
 
+def _side_differences(designed: Designed, units: Units, protocol: Protocol) -> Iterator[str]:
+    """The graph's tests, and the candidates that a search passed over."""
+    if designed.graph_evidence:
+        redone = graph_evidence(units, protocol)
+        yield from _differences(designed.graph_evidence.model_dump(), redone and redone.model_dump(), "the graph's tests")
+    if designed.tried:
+        plan = protocol.design.model_copy(update={"search": tuple(one.recipe for one in designed.tried)})
+        again = search_designs(units.completed, replace(protocol.brief, plan=plan), lambda _: True)
+        figures = {"failed_gates", "max_smd", "population_dropped", "ess"}
+        for one, other in zip(designed.tried, again, strict=True):
+            yield from _differences(one.model_dump(include=figures), other.model_dump(), f"the candidate {one.name}")
+
+
 def _version_differences(study: Study, version: Version) -> Iterator[str]:
     assert version.designed
     protocol, units = version.protocol, study.units(version)
@@ -52,6 +71,7 @@ def _version_differences(study: Study, version: Version) -> Iterator[str]:
     yield from _differences(
         version.designed.event.summary.model_dump(exclude_unset=True), summary.model_dump(), "design"
     )
+    yield from _side_differences(version.designed.event, units, protocol)
     if version.analyzed:
         recorded, redone = version.analyzed.event.results, study.estimate(version, design)
         yield from _differences(list(recorded), list(redone), "the list of analyses")

@@ -41,6 +41,8 @@ dag: |
     {age sex race education} -> {smokeintensity smokeyrs exercise active wt71} -> {qsmk wt82_71 death}
     {age sex race education} -> {qsmk wt82_71 death}
     qsmk -> {wt82_71 death}
+    {age sex race education} <-> {age sex race education}
+    {smokeintensity smokeyrs exercise active wt71} <-> {smokeintensity smokeyrs exercise active wt71}
   }
 
 design:
