@@ -21,7 +21,13 @@ def gap(values, weight, units=True):
 
 def test_shapes_groups_and_overlap_meet_their_definitions(here):
     trim = {"rule": "fixed", "lower": 0.22, "upper": 0.5}
-    answer, design = exported(here, DATA, design__trim=trim, design__subgroups=["smoker"], design__adjust={"method": "stratification", "strata": 3})
+    answer, design = exported(
+        here,
+        DATA,
+        design__trim=trim,
+        design__subgroups=["smoker"],
+        design__adjust={"method": "stratification", "strata": 3},
+    )
     summary, weight = answer["design"], design["weight"].to_numpy()
     age = summary["balance"]["age"]
     variances = [np.cov(AGE[arm], aweights=weight[arm], ddof=0) for arm in (~TREATED, TREATED)]
@@ -35,9 +41,19 @@ def test_shapes_groups_and_overlap_meet_their_definitions(here):
     found = next(one for one in summary["products"] if one["term"] == "age:smoker")
     assert found["smd_after"] == pytest.approx(gap(product, weight) / spread)
 
-    columns = {"age": AGE, "smoker": SMOKER, **{f"site={one}": DATA["site"].to_numpy() == one for one in ("north", "south", "west")}}
-    for group, units in ((summary["subgroups"]["smoker"]["1"], SMOKER == 1), (summary["strata"]["2"], design["set"].to_numpy() == 1)):
-        smds = {name: abs(gap(values, weight, units)) / summary["balance"][name]["spread"] for name, values in columns.items()}
+    columns = {
+        "age": AGE,
+        "smoker": SMOKER,
+        **{f"site={one}": DATA["site"].to_numpy() == one for one in ("north", "south", "west")},
+    }
+    for group, units in (
+        (summary["subgroups"]["smoker"]["1"], SMOKER == 1),
+        (summary["strata"]["2"], design["set"].to_numpy() == 1),
+    ):
+        smds = {
+            name: abs(gap(values, weight, units)) / summary["balance"][name]["spread"]
+            for name, values in columns.items()
+        }
         assert (group["worst"], group["max_smd"]) == (max(smds, key=smds.get), pytest.approx(max(smds.values())))
 
     odds = oracle.propensity(DATA) / (1 - oracle.propensity(DATA)) / (TREATED.mean() / (1 - TREATED.mean()))
@@ -60,7 +76,14 @@ def test_a_large_arm_is_sampled_unless_a_gate_judges_it(here):
 
 @pytest.mark.parametrize(
     ("gate", "loose", "strict"),
-    [("min_ess", 100, 180), ("max_variance_ratio", 2, 1.001), ("max_ks", 0.2, 0.01), ("min_equipoise", 0.2, 1), ("max_dropped", 0.2, 0), ("max_mde", 1, 0.3)],
+    [
+        ("min_ess", 100, 180),
+        ("max_variance_ratio", 2, 1.001),
+        ("max_ks", 0.2, 0.01),
+        ("min_equipoise", 0.2, 1),
+        ("max_dropped", 0.2, 0),
+        ("max_mde", 1, 0.3),
+    ],
 )
 def test_a_gate_is_on_when_given_a_limit(here, gate, loose, strict):
     outcomes = [{"column": "score", "type": "continuous", "assume": {"spread": 2}}]
@@ -68,7 +91,9 @@ def test_a_gate_is_on_when_given_a_limit(here, gate, loose, strict):
     study["design__propensity"] = {"terms": "ns(age, 5) * smoker + site + income"}
     design = here.run(**study, design__gates={gate: loose})["design"]
     if gate == "max_mde":
-        assert design["gates"][gate]["value"] == pytest.approx(2.8016 * 2 * (1 / design["ess_treated"] + 1 / design["ess_control"]) ** 0.5)
+        assert design["gates"][gate]["value"] == pytest.approx(
+            2.8016 * 2 * (1 / design["ess_treated"] + 1 / design["ess_control"]) ** 0.5
+        )
     assert f"`{gate}` fails" in here.run(**study, design__gates={gate: strict}, expect=3).message
     assert here.run(**study, design__gates={gate: strict, "waive": {gate: "Known"}})["design"]["gates"][gate]["waived"]
 
@@ -97,7 +122,7 @@ def dated(**columns):
 
 
 DATES = {"trial__dates": {"time_zero": "zero", "treatment_start": "started", "covariates": {"age": "weighed"}}}
-LATE = pl.lit(datetime.date(2020, 6, 1)) + pl.duration(days=pl.col("person") <= 30)
+LATE = pl.lit(datetime.date(2020, 6, 1)) + pl.duration(days=(pl.col("person") <= 30).cast(int))
 
 
 @pytest.mark.parametrize("source", ["cohort.csv", "cohort.parquet"])
@@ -106,4 +131,6 @@ def test_nothing_may_come_from_after_time_zero(here, source):
     message = here.run(dated(weighed=LATE, started=LATE), **DATES, data__source=source, expect=2).message
     assert "`age` was measured after time zero for 30 units" in message
     assert f"starts after time zero for {TREATED[:30].sum()} treated units" in message and "immortal time" in message
-    assert "like 2020-12-31" in here.run(dated(zero=pl.lit("06/01/2020")), **DATES, data__source=source, expect=2).message
+    assert (
+        "like 2020-12-31" in here.run(dated(zero=pl.lit("06/01/2020")), **DATES, data__source=source, expect=2).message
+    )

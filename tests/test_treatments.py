@@ -39,7 +39,9 @@ def test_several_levels_are_weighted_by_a_multinomial_model(here):
             other = answer["results"][name]["contrasts"][level]
             assert abs(other["estimate"] - code) < 3 * other["se"] < 0.35
     age = BY_LEVEL.group_by("drug").agg(mean=pl.mean("age"), variance=pl.var("age"))
-    assert answer["design"]["balance"]["age"]["smd_before"] == pytest.approx(np.ptp(age["mean"].to_numpy()) / age["variance"].mean() ** 0.5)
+    assert answer["design"]["balance"]["age"]["smd_before"] == pytest.approx(
+        np.ptp(age["mean"].to_numpy()) / age["variance"].mean() ** 0.5
+    )
     assert "Under “drug = high”" in (here.folder / "trial.html").read_text()
     here.ask("export", "trial", "-o", "design.csv")
     assert pl.read_csv("design.csv")["treatment"].to_list() == BY_LEVEL["drug"].to_list()
@@ -80,8 +82,16 @@ def test_they_are_blind_and_can_be_searched_and_rehearsed(here, data, treatment)
 @pytest.mark.parametrize(
     ("data", "treatment", "says"),
     [
-        (BY_LEVEL.filter((pl.col("site") != "west") | (pl.col("drug") != "low")), LEVELS, "other than `low` have `site=west`"),
-        (BY_DOSE.with_columns(drug=pl.when(site="west").then(5).otherwise("drug")), DOSE, "`site=west` had the same dose"),
+        (
+            BY_LEVEL.filter((pl.col("site") != "west") | (pl.col("drug") != "low")),
+            LEVELS,
+            "other than `low` have `site=west`",
+        ),
+        (
+            BY_DOSE.with_columns(drug=pl.when(site="west").then(5).otherwise("drug")),
+            DOSE,
+            "`site=west` had the same dose",
+        ),
         (BY_DOSE.with_columns(drug=pl.col("age") / 10), DOSE, "follows from `age`"),
     ],
 )

@@ -66,7 +66,10 @@ def standing(history: History) -> dict[str, Any]:
             for role, arm in zip(("control", "treated"), arms, strict=True):
                 summary["design"] |= {role: arm.kept, f"ess_{role}": arm.ess}
         if evidence := current.designed.event.graph_evidence:
-            summary["identification"]["evidence"] = {**evidence.model_dump(), "contradicted": len(evidence.contradicted)}
+            summary["identification"]["evidence"] = {
+                **evidence.model_dump(),
+                "contradicted": len(evidence.contradicted),
+            }
         if tried := current.designed.event.tried:
             summary["design"]["search"] = [one.model_dump(mode="json", exclude_none=True) for one in tried]
     if current.rehearsed:

@@ -9,15 +9,14 @@ import polars as pl
 from designer.build import build_design
 from designer.design import Design
 from designer.graph_evidence import GraphEvidence, weigh_evidence
+from designer.search import chosen_plan, search_designs
 from prespec_core.columns import Numeric, rows_where, take
-from studies.protocol.roles import Roles
-from designer.search import Tried, chosen_plan, search_designs
-from designer.summary import DesignSummary
 from prespec_core.errors import InputError, Refusal
 from prespec_core.progress import announce
 from studies.intake.units import Units
 from studies.protocol.checks import plan_fits
 from studies.protocol.model import Protocol
+from studies.protocol.roles import Roles
 from studies.record.digests import table_digest
 from studies.record.events import Designed
 from studies.record.store import artefact_of

@@ -9,16 +9,16 @@ import numpy as np
 
 from designer.build import build_design
 from designer.identification import identify
+from designer.search import search_designs
 from prespec_core.errors import InputError, Refusal, VerificationError
 from prespec_core.wording import join
-from designer.search import search_designs
 from studies.intake.units import Units
 from studies.protocol.model import Protocol
-from studies.record.events import Designed
-from studies.steps.designing import graph_evidence
 from studies.protocol.roles import Roles
+from studies.record.events import Designed
 from studies.record.history import Version
 from studies.record.ledger import software_versions
+from studies.steps.designing import graph_evidence
 from studies.study import Study
 
 RELATIVE_TOLERANCE = 1e-6
@@ -47,7 +47,9 @@ def _side_differences(designed: Designed, units: Units, protocol: Protocol) -> I
     """The graph's tests, and the candidates that a search passed over."""
     if designed.graph_evidence:
         redone = graph_evidence(units, protocol)
-        yield from _differences(designed.graph_evidence.model_dump(), redone and redone.model_dump(), "the graph's tests")
+        yield from _differences(
+            designed.graph_evidence.model_dump(), redone and redone.model_dump(), "the graph's tests"
+        )
     if designed.tried:
         plan = protocol.design.model_copy(update={"search": tuple(one.recipe for one in designed.tried)})
         again = search_designs(units.completed, replace(protocol.brief, plan=plan), lambda _: True)
