@@ -35,7 +35,7 @@ class Tried(BaseModel):
     max_smd: float | None = None
     population_dropped: float | None = None
     ess: float | None = None  # of a two-armed study with the same precision and equal arms
-    refined: bool = False  # a later candidate adds terms to it, and does no worse at the gates
+    refined: bool = False  # only a step to a fuller model, which does no worse at the gates; it has no rank
     rank: int | None = None
 
 
@@ -47,12 +47,12 @@ class _Search:
     def order(self, one: Tried) -> list[float]:
         blocking = [name for name in one.failed_gates if name not in self.brief.plan.gates.waive]
         values: dict[str, list[float]] = {
-            "gates": [bool(blocking), len(one.failed_gates), one.refined],
+            "gates": [bool(blocking), len(one.failed_gates)],
             "population": [one.population_dropped or 0],
             "ess": [-(one.ess or 0)],
             "max_smd": [one.max_smd or 0],
         }
-        return [one.error is not None, *(round(value, 6) for key in self.brief.plan.rank_by for value in values[key])]
+        return [round(value, 6) for key in self.brief.plan.rank_by for value in values[key]]
 
     def build(self, recipe: Recipe) -> tuple[Design, DesignSummary]:
         return build_design(self.completed, replace(self.brief, plan=self.brief.plan.following(recipe)))
@@ -98,6 +98,8 @@ class _Search:
             if not (summary := self.attempt(recipe.model_copy(update={"name": name, "propensity": richer}))):
                 return
             earlier.refined = set(self.tried[-1].failed_gates) <= set(earlier.failed_gates)
+            if not earlier.refined:
+                return
 
     def automatic(self) -> Iterator[Recipe]:
         plan, seen = self.brief.plan, []
@@ -131,8 +133,9 @@ def search_designs(completed: Completed, brief: Brief, fits_analyses: Callable[[
         raise Refusal(
             f"No candidate gives a design. {join((f'{one.name}: {one.error}' for one in search.tried), most=3)}"
         )
-    for rank, one in enumerate(sorted(search.tried, key=search.order), 1):
-        one.rank = None if one.error else rank
+    candidates = [one for one in search.tried if not (one.error or one.refined)]
+    for rank, one in enumerate(sorted(candidates, key=search.order), 1):
+        one.rank = rank
     return search.tried
 
 

@@ -1,6 +1,9 @@
 """Rows that the report and the terminal both show."""
 
+from collections.abc import Sequence
+
 from analyzer.rehearsal import Performance, Rehearsal
+from designer.plan import Ranking
 from designer.search import Tried
 from prespec_core.wording import join
 from reports.numbers import significant
@@ -8,13 +11,23 @@ from reports.numbers import significant
 REHEARSAL_HEADINGS = ("Analysis", "Scenario", "True effect", "Bias", "Coverage", "Power", "Detectable", "Failed")
 
 
+def ranking_in_words(rule: Sequence[Ranking]) -> str:
+    words = {
+        "gates": "passing the gates",
+        "population": "keeping the population",
+        "ess": "effective size",
+        "max_smd": "balance",
+    }
+    return ", then ".join(words[key] for key in rule) or "their order"
+
+
 def search_row(one: Tried) -> list[str]:
     if one.error:
-        return ["", one.name, one.error, "", "", ""]
+        return ["", one.name, f"no design: {one.error.split('. ')[0]}", "", "", ""]
     gates = f"fails {join(one.failed_gates)}" if one.failed_gates else "passed"
     refined = "; replaced by a fuller model" * one.refined
     return [
-        str(one.rank),
+        str(one.rank or ""),
         one.name,
         gates + refined,
         f"{one.max_smd:.3f}",

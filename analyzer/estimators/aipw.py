@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from analyzer.estimators.base import Predicting
 from analyzer.inference import ArmMeans
 from analyzer.sample import Sample
+from designer.plan import TreatmentKind
 
 
 class Aipw(Predicting):
@@ -23,7 +24,7 @@ class Aipw(Predicting):
             [(predictions, shares - arm_shares)],
         )
 
-    def describe(self) -> str:
+    def describe(self, kind: TreatmentKind) -> str:
         return (
             f"The outcome was modelled by {self.describe_models()}. Its average predictions were corrected by the "
             "inverse-probability weighted residuals (the doubly robust AIPW estimator)."

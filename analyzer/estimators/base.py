@@ -42,7 +42,7 @@ class Estimator(Settings):
     def arm_means(self, sample: Sample) -> ArmMeans: ...
 
     @abstractmethod
-    def describe(self) -> str:
+    def describe(self, kind: TreatmentKind) -> str:
         """The paragraph for the report's methods section."""
 
     def problems(self, context: Context) -> Iterator[Problem]:

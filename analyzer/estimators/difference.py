@@ -6,6 +6,7 @@ from analyzer.estimators.base import Estimator
 from analyzer.estimators.regression import coefficient
 from analyzer.inference import ArmMeans
 from analyzer.sample import Sample
+from designer.plan import TreatmentKind
 
 
 class Difference(Estimator):
@@ -22,7 +23,7 @@ class Difference(Estimator):
         shares *= sample.values - means[:, None]
         return ArmMeans(means, [(weights, shares)], are_weighted_means=True)
 
-    def describe(self) -> str:
-        return (
-            "The arms' mean outcomes were compared under the frozen design's weights (for a dose, by a line's slope)."
-        )
+    def describe(self, kind: TreatmentKind) -> str:
+        if kind == "continuous":
+            return "The effect is the slope of the outcome on the dose, under the frozen design's weights."
+        return "The arms' mean outcomes were compared under the frozen design's weights."

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from analyzer.estimators.base import Context, Estimator
 from analyzer.inference import ArmMeans
 from analyzer.sample import Sample
+from designer.plan import TreatmentKind
 from prespec_core.errors import Problem
 
 
@@ -29,7 +30,7 @@ class HorvitzThompson(Estimator):
                 "`missing: weight`, or use `difference`.",
             )
 
-    def describe(self) -> str:
+    def describe(self, kind: TreatmentKind) -> str:
         return (
             "Each arm's inverse-probability weighted total was divided by the size of the population "
             "(Horvitz and Thompson's estimator)."

@@ -8,6 +8,7 @@ from analyzer.estimators.standardization import average
 from analyzer.inference import ArmMeans, Measure
 from analyzer.outcome_model import Predictions
 from analyzer.sample import Sample, Weights
+from designer.plan import TreatmentKind
 from prespec_core.errors import Problem
 from prespec_core.formula import parse_formula
 from prespec_core.terms import Terms, main_effects
@@ -33,7 +34,7 @@ class Regression(ModelBased):
         weights = sample.design_weights if self.weighted else sample.observation_weights
         return coefficient(sample, sample.frozen.terms(self.terms), weights)
 
-    def describe(self) -> str:
+    def describe(self, kind: TreatmentKind) -> str:
         return (
             f"The effect is the treatment's coefficient in a least-squares regression that also holds "
             f"{self.terms_in_words}, fitted {'under' if self.weighted else 'without'} the design's weights."

@@ -8,6 +8,7 @@ from analyzer.estimators.base import Predicting
 from analyzer.inference import ArmMeans
 from analyzer.outcome_model import Predictions
 from analyzer.sample import Sample, Weights
+from designer.plan import TreatmentKind
 
 
 def average(predictions: Predictions, population: Weights) -> ArmMeans:
@@ -28,7 +29,7 @@ class Standardization(Predicting):
         weights = sample.design_weights if self.weighted else sample.observation_weights
         return average(self.predict(sample, weights), sample.population)
 
-    def describe(self) -> str:
+    def describe(self, kind: TreatmentKind) -> str:
         return (
             f"The outcome was modelled by {self.describe_models()}, {'under' if self.weighted else 'without'} the "
             "design's weights. Its predictions under each arm were averaged over the population."

@@ -49,6 +49,10 @@ def equipoise(cohort: Cohort, propensity: Floats) -> float:
     return float(np.mean((propensity >= low) & (propensity <= high)))
 
 
+def _plain(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
 def _traits(cohort: Cohort, units: Integers, balance: dict[str, Balance], other_arm: int) -> list[str]:
     means: dict[str, float] = {}
     for name, column in cohort.covariates.items():
@@ -67,7 +71,7 @@ def _traits(cohort: Cohort, units: Integers, balance: dict[str, Balance], other_
         shown = (
             f"{own:.0%} against {usual:.0%}"
             if balance[label].is_share
-            else f"a mean of {own:,.4g} against {usual:,.4g}"
+            else f"a mean of {_plain(own)} against {_plain(usual)}"
         )
         traits.append(f"`{label}` ({shown})")
     return traits
