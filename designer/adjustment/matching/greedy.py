@@ -1,43 +1,60 @@
-"""The one loop of greedy matching, compiled. It is imported on use, because numba is slow to load."""
+"""Greedy matching without replacement: focal units choose in turn, round after round."""
 
 import numpy as np
-from numba import njit
 
-from prespec_core.arrays import Flags, Floats, Integers
+from designer.adjustment.matching.neighbours import PointSearch, require_searchable
+from designer.adjustment.matching.space import Pairs, Space
+from prespec_core.arrays import Flags, Integers
+
+SEEKERS_AT_ONCE = 1024
+SHORTLIST = 12
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def match_greedily(
-    score: Floats,
-    group: Integers,
-    place: Integers,
-    prefers_lower: Flags,
-    pool_score: Floats,
-    pool_group: Integers,
-    caliper: float,
-    rounds: int,
-) -> Integers:
-    """For each unit of the pool, the seeker that took it, or -1.
+def pair_greedily(space: Space, focal: Flags, highest_first: bool, rounds: int) -> Pairs:
+    order = slice(None, None, -1 if highest_first else 1)
+    if space.points is None:
+        return _on_the_line(space, focal, space.lined_up(focal)[order], rounds)
+    return _among_points(space, focal, order, rounds)
 
-    Seekers choose in the order given. The pool is sorted by group and score, between two sentinels
-    of a group that nobody has, and `place` is the first pool unit at or above each seeker.
-    """
-    owner = np.full(pool_score.size, -1)
-    # Two union-find forests lead past the units already taken, downwards and upwards.
-    onward = np.stack((np.arange(pool_score.size), np.arange(pool_score.size)))
+
+def _on_the_line(space: Space, focal: Flags, seekers: Integers, rounds: int) -> Pairs:
+    from designer.adjustment.matching.kernels.greedy import match_greedily
+
+    pool = space.lined_up(~focal)
+    owner = match_greedily(
+        space.score[seekers],
+        space.group[seekers],
+        space.places(seekers, ~focal) + 1,
+        space.keys[seekers] % 2 == 0,
+        np.pad(space.score[pool], 1),
+        np.pad(space.group[pool], 1, constant_values=-1),
+        space.width,
+        rounds,
+    )[1:-1]
+    return seekers[owner[owner >= 0]], pool[owner >= 0]
+
+
+def _among_points(space: Space, focal: Flags, order: slice, rounds: int) -> Pairs:
+    from designer.adjustment.matching.kernels.points import take_in_turn
+
+    assert space.points is not None
+    seekers, pool = space.lined_up(focal), space.cells(~focal)
+    low, high = space.windows(seekers, pool.first)
+    require_searchable(space.points, (low, high), min(rounds, -(-pool.units.size // seekers.size)))
+    search, left = PointSearch(space, pool.first), pool.sizes.copy()
+    matched, matches = [seekers[:0]], [seekers[:0]]
+    waiting = np.arange(seekers.size)[order]
     for _ in range(rounds):
-        for seeker in range(score.size):
-            best, shortest = -1, caliper
-            for side in range(2):
-                unit = place[seeker] - 1 + side
-                while onward[side, unit] != unit:
-                    onward[side, unit] = onward[side, onward[side, unit]]
-                    unit = onward[side, unit]
-                distance = abs(pool_score[unit] - score[seeker])
-                wins_tie = best < 0 or not prefers_lower[seeker]
-                if pool_group[unit] == group[seeker] and (distance < shortest or (distance == shortest and wins_tie)):
-                    best, shortest = unit, distance
-            if best >= 0:
-                owner[best] = seeker
-                onward[0, best], onward[1, best] = best - 1, best + 1
-    return owner
+        served = np.zeros(seekers.size, bool)
+        for start in range(0, waiting.size, SEEKERS_AT_ONCE):
+            turn = waiting[start : start + SEEKERS_AT_ONCE]
+            asking = space.points[seekers[turn]], low[turn], high[turn]
+            listed, _ = search.nearest(*asking, SHORTLIST)
+            cells, members = take_in_turn(*asking, listed, search.points, search.keys, left)
+            served[turn] = found = cells >= 0
+            cells = cells[found]
+            search.close(cells[left[cells] == 0])
+            matched.append(seekers[turn[found]])
+            matches.append(pool.units[pool.starts[cells] + members[found]])
+        waiting = waiting[served[waiting]]
+    return np.concatenate(matched), np.concatenate(matches)

@@ -1,0 +1,43 @@
+"""Greedy matching on a score."""
+
+import numpy as np
+
+from designer.adjustment.matching.kernels import compiled
+from prespec_core.arrays import Flags, Floats, Integers
+
+
+@compiled
+def match_greedily(
+    score: Floats,
+    group: Integers,
+    place: Integers,
+    prefers_lower: Flags,
+    pool_score: Floats,
+    pool_group: Integers,
+    caliper: float,
+    rounds: int,
+) -> Integers:
+    """For each unit of the pool, the seeker that took it, or -1.
+
+    Seekers choose in the order given. The pool is sorted by group and score, between two sentinels
+    of a group that nobody has, and `place` is the first pool unit at or above each seeker.
+    """
+    owner = np.full(pool_score.size, -1)
+    # Two union-find forests lead past the units already taken, downwards and upwards.
+    onward = np.stack((np.arange(pool_score.size), np.arange(pool_score.size)))
+    for _ in range(rounds):
+        for seeker in range(score.size):
+            best, shortest = -1, caliper
+            for side in range(2):
+                unit = place[seeker] - 1 + side
+                while onward[side, unit] != unit:
+                    onward[side, unit] = onward[side, onward[side, unit]]
+                    unit = onward[side, unit]
+                distance = abs(pool_score[unit] - score[seeker])
+                wins_tie = best < 0 or not prefers_lower[seeker]
+                if pool_group[unit] == group[seeker] and (distance < shortest or (distance == shortest and wins_tie)):
+                    best, shortest = unit, distance
+            if best >= 0:
+                owner[best] = seeker
+                onward[0, best], onward[1, best] = best - 1, best + 1
+    return owner
