@@ -26,6 +26,10 @@ DISTANCES = {
     "mahalanobis": "the Mahalanobis distance over the adjustment set (pooled within-arm covariance)",
     "representation": f"an autoencoder's code for the adjustment set together with {LOGIT}",
 }
+INEXACT = (
+    "Matches on several covariates at once are inexact, and the interval of a plain `difference` does not allow for "
+    "the bias that this leaves. `regression` and `standardization` adjust for it."
+)
 
 
 def unknown_columns(key: str, names: Iterable[str], adjustment_set: Mapping[str, str]) -> Iterator[Problem]:
@@ -100,6 +104,7 @@ class ByDistance(Adjustment):
             notes.append(note)
         else:
             points = whitened(values, cohort.treated)
+            notes.append(INEXACT)
             if redundant := values.shape[1] - points.shape[1]:
                 notes.append(f"The distance leaves out {count(redundant, 'column')} that the others determine.")
         # The kernels take coordinates four at a time.

@@ -55,9 +55,10 @@ def represented(values: Floats, treated: Flags, score: Floats, dimensions: int |
     size = min(dimensions or min(MOST_DIMENSIONS_BY_DEFAULT, (columns + 1) // 2), columns)
     code, kept_share = train_autoencoder(values, size, seed)
     # Reconstruction ignores the treatment, so the code alone may lose the very direction that confounds.
-    anchor = whitened(score[:, None], treated) * np.sqrt(size)
+    # The score's weight grows with the sample, so that the bias left in it shrinks as a standard error does.
+    anchor = whitened(score[:, None], treated) * np.sqrt(size) * score.size**0.25 / 2
     note = (
         f"The autoencoder reduced {count(columns, 'column')} to {count(size, 'dimension')}, "
         f"which reconstruct {kept_share:.0%} of their variance."
     )
-    return np.hstack([whitened(code, treated), anchor - anchor.mean(axis=0)]), note
+    return np.hstack([anchor - anchor.mean(axis=0), whitened(code, treated)]), note

@@ -43,6 +43,8 @@ class PointSearch:
         self.factors = np.column_stack(
             [self.points.astype(np.float32) * -2, np.ones(pool.size, np.float32), self._shrunk_norms(self.points)]
         )
+        self.starts = np.arange(0, pool.size, POOL_IN_A_TILE)
+        self.lowest, self.highest = (end.reduceat(self.points[:, 0], self.starts) for end in (np.minimum, np.maximum))
 
     @staticmethod
     def _shrunk_norms(points: Floats) -> Floats:
@@ -62,7 +64,13 @@ class PointSearch:
             rows = slice(first, first + SEEKERS_IN_A_TILE)
             own, lists = points[rows], (listed[rows], distances[rows])
             factors = np.column_stack([own, self._shrunk_norms(own), np.ones(len(own))]).astype(np.float32)
-            for start in range(low[rows].min(), high[rows].max(), POOL_IN_A_TILE):
+            # A representation's first coordinate follows the line, so most tiles are too far on it alone.
+            gaps = np.maximum(self.lowest - own[:, 0].max(), own[:, 0].min() - self.highest)
+            tiles = np.flatnonzero((self.starts + POOL_IN_A_TILE > low[rows].min()) & (self.starts < high[rows].max()))
+            for tile in tiles[np.argsort(gaps[tiles])]:
+                if gaps[tile] > 0 and gaps[tile] > distances[rows, -1].max() + TIED_WITHIN:
+                    break
+                start = self.starts[tile]
                 floors = factors @ self.factors[start : start + POOL_IN_A_TILE].T
                 screen(floors, start, own, low[rows], high[rows], self.points, self.keys, *lists)
 
