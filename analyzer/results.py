@@ -38,6 +38,7 @@ class Result(BaseModel):
     p_value: float | None = None
     contrasts: dict[str, Estimate] | None = None
     arms: list[ArmOutcome]
+    reading: str | None = None
     error: str | None = None
 
     @property
@@ -74,6 +75,7 @@ def run_analysis(analysis: Estimator, sample: Sample) -> Result:
         estimand=sample.frozen.estimand,
         measure=analysis.measure,
         outcome=sample.outcome.column,
+        reading=analysis.reading(sample),
         arms=[_arm_outcome(sample, arm) for arm in range(len(sample.arms))],
     )
     try:

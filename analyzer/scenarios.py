@@ -45,9 +45,9 @@ class Expected:
         )
         if outcome.type != "binary":
             return cls(5 * spread * needs_positive_mean if assume.mean is None else assume.mean, spread, effect)
-        if not 0 < rate + effect < 1:
+        if not 0 < rate + effect * step < 1:
             raise InputError(
-                f"`{outcome.column}` is assumed to have a risk of {rate + effect:g} if treated. Correct `assume`."
+                f"`{outcome.column}` is assumed to have a risk of {rate + effect * step:g} if treated. Correct `assume`."
             )
         return cls(rate, spread, effect)
 
@@ -75,6 +75,7 @@ class Simulator:
         self.matrix = ModelMatrix.of(main_effects(cohort.covariates), cohort.covariates, cohort.size)
         dose = cohort.treatment.values if isinstance(cohort.treatment, Numeric) else None
         self.exposure: Floats = cohort.treated.astype(float) if dose is None else dose - dose.mean()
+        self.step = 1.0 if dose is None else float(dose.std())
         sums, squares = self.matrix.total(lambda block, _: (block.sum(axis=1), (block * block).sum(axis=1)))
         spreads = np.sqrt(np.maximum(squares / cohort.size - (sums / cohort.size) ** 2, 0))
         direction = np.where(self.matrix.project(self.exposure - self.exposure.mean()) < 0, -1, 1)
@@ -92,11 +93,12 @@ class Simulator:
             modifier += np.tanh(risk)
         population = self.frozen.population.values
         modifier /= np.average(modifier, weights=population)
-        # A dose is compared half a unit either side of each unit's own.
-        arms = [self.exposure - 0.5, self.exposure + 0.5] if self.frozen.is_dose else [0.0, 1.0]
+        # A dose's truth is the mean slope, taken close around each unit's own dose.
+        width = self.step / 100 if self.frozen.is_dose else 1
+        arms = [self.exposure - width / 2, self.exposure + width / 2] if self.frozen.is_dose else [0.0, 1.0]
         if outcome.type == "binary":
             base = risk + _offset_for(expected.level, risk, np.ones(risk.size))
-            slope = modifier * _offset_for(expected.level + expected.effect, base, modifier)
+            slope = modifier * _offset_for(expected.level + expected.effect * self.step, base, modifier) / self.step
             means = [expit(base + slope * arm) for arm in arms]
             values = (random.random(risk.size) < expit(base + slope * self.exposure)).astype(float)
         else:
@@ -107,4 +109,4 @@ class Simulator:
                 + slope * self.exposure
                 + expected.spread * (1 - EXPLAINED) ** 0.5 * random.standard_normal(risk.size)
             )
-        return Simulated(values, np.array([np.average(mean, weights=population) for mean in means]))
+        return Simulated(values, np.array([np.average(mean, weights=population) for mean in means]) / width)

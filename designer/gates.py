@@ -60,7 +60,8 @@ class Gates(Settings):
             what = "standardised difference" if has_arms else "correlation with the dose"
             yield "max_smd", _by_column({name: abs(row.smd_after) for name, row in rows.items()}, limit, what, 0)
         finding = f"Some units have no counterpart under another treatment: {join(alone.causes, most=6)}."
-        remedy = "Exclude them under `trial.eligibility`, merge rare levels, trim, or choose another estimand."
+        remedy = "Exclude them under `trial.eligibility`, merge rare levels, or add a term that the model lacks."
+        remedy += " Or trim, or choose another estimand." * (len(summary.arms) == 2)
         positivity = GateResult(value=alone.units, limit=0, passed=False, finding=finding, remedy=remedy)
         yield "positivity", positivity if alone.units else GateResult(value=0, limit=0, passed=True)
         if self.min_ess:

@@ -32,6 +32,7 @@ class Question:
     covariates: Sequence[str]
     dag: Dag | None
     restrictions: Mapping[str, Collection[str]] = field(default_factory=dict)  # criterion -> its columns
+    chances_known: bool = False  # of assignment, which may then depend on covariates
 
 
 def assumed_graph(question: Question, strategy: str) -> Dag:
@@ -55,11 +56,12 @@ def identify(question: Question, strategy: str) -> Identification:
     search.refuse_restriction_on_consequences()
     left_out = {name: why for name in question.covariates if (why := search.why_forbidden(name))}
     candidates = [name for name in question.covariates if name in search.dag.parents and name not in left_out]
-    if strategy == "randomized":
+    if strategy == "randomized" and not question.chances_known:
         search.refuse_confounded_assignment(candidates)
     chosen = search.valid_start(candidates)
     left_out |= search.widen(chosen, [name for name in candidates if name not in chosen])
     left_out |= search.undo_selection(chosen)
+    left_out |= search.drop_side_effects(chosen)
     return Identification(
         strategy=strategy,
         adjustment_set=sorted(set(question.covariates) - set(left_out)),
@@ -154,6 +156,15 @@ class _Search:
                     chosen.add(name)
             if len(opened) == len(rest):
                 return opened
+
+    def drop_side_effects(self, chosen: set[str]) -> dict[str, str]:
+        """The criterion allows them, but they come after time zero, and trimming on them would select."""
+        later = chosen & self.dag.descendants([self.treatment])
+        if not later or self.open_path(chosen - later):
+            return {}
+        chosen -= later
+        why = f"a consequence of {self.treatment}: it confounds nothing, and adjusting for it would only cost overlap"
+        return dict.fromkeys(sorted(later), why)
 
     def refuse_open(self, criterion: Criterion, path: Path) -> NoReturn:
         closed_to_us = {*self.given, *self.dag.marked("latent"), *self.question.covariates, *path.colliders}

@@ -69,6 +69,11 @@ class DesignPlan(Settings):
 
     def following(self, recipe: Recipe) -> "DesignPlan":
         given = {key: value for key, value in recipe if value is not None and key != "name"}
+        if recipe.propensity and self.propensity:
+            shared = {
+                key: getattr(recipe.propensity, key) or getattr(self.propensity, key) for key in ("terms", "clip")
+            }
+            given["propensity"] = recipe.propensity.model_copy(update=shared)
         return self.model_copy(update={**given, "search": None})
 
     def propensity_terms(self, completed: Completed) -> Terms:
@@ -116,6 +121,16 @@ class DesignPlan(Settings):
                 f"{join(method.estimands, 'or')}, or use `method: weighting`.",
             )
         yield from (problem.under("adjust") for problem in method.problems(adjustment_set))
+        if (
+            self.propensity
+            and method.fits_own_weights
+            and (self.propensity.clip or self.propensity.model != "logistic")
+        ):
+            yield Problem(
+                ("propensity",),
+                f"`{method.method}` fits its own weights from `terms`, so another `model` or a `clip` would change "
+                "nothing in them. Remove that, or use `method: weighting`.",
+            )
         for name in self.subgroups:
             if name not in adjustment_set:
                 offer = did_you_mean(name, adjustment_set) or " List it under `covariates`."

@@ -86,6 +86,8 @@ def _show_results(console: Console, version: Version, heading: str | None) -> No
     ]
     console.table(("Analysis", "Outcome", "Measure", "Estimate (95% CI)", "p", "Prespecified"), rows, numeric=(3, 4))
     for name, result in results.items():
+        if result.reading and name != next(iter(results)):
+            console.say(f"{name}: {result.reading}")
         if result.error:
             console.say(f"The analysis {name} failed. {result.error}", alarm=True)
     primary = next(iter(results.values()))

@@ -54,7 +54,8 @@ def result_sentence(result: Result, protocol: Protocol) -> str:
     if result.error:
         outcome = protocol.outcome(result.outcome)
         return f"The effect on {outcome.label or outcome.column} could not be estimated. {result.error}"
-    return " ".join(_finding(result, level, one, protocol) for level, one in result.estimates.items())
+    findings = [_finding(result, level, one, protocol) for level, one in result.estimates.items()]
+    return " ".join([*findings, *filter(None, [result.reading])])
 
 
 def variance_sentence(protocol: Protocol) -> str:

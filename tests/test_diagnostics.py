@@ -134,3 +134,10 @@ def test_nothing_may_come_from_after_time_zero(here, source):
     assert (
         "like 2020-12-31" in here.run(dated(zero=pl.lit("06/01/2020")), **DATES, data__source=source, expect=2).message
     )
+
+
+def test_an_active_comparator_is_held_to_time_zero_too(here):
+    assert "controls had started the treatment" in here.run(dated(started=LATE), **DATES, expect=2).message
+    dates = {"time_zero": "zero", "treatment_start": "started", "comparator_start": "started"}
+    message = here.run(dated(started=LATE), trial__dates=dates, expect=2).message
+    assert f"starts after time zero for {np.sum(~TREATED[:30])} controls" in message

@@ -91,3 +91,21 @@ def test_a_design_that_keeps_nobody_is_refused_and_recorded(here, changes):
 )
 def test_a_gap_that_the_model_smooths_over_fails_positivity(here, drug, says):
     assert says in here.run(cohort(3000).with_columns(drug=drug.otherwise("drug")), expect=3).message
+
+
+def test_randomization_by_known_chances_or_by_cluster_excuses_a_one_armed_level(here):
+    data = with_level_only_in(0, most=80).with_columns(chance=pl.when(site="clinic").then(0.02).otherwise(0.3))
+    known = {"strategy": "randomized", "propensity": {"model": "known", "column": "chance"}}
+    dag = "dag { {age smoker site} -> {drug score}; drug -> score }"
+    assert here.run(data, design=known, dag=dag)["design"]["gates"]["positivity"]["passed"]
+    by_site = cohort().with_columns(ward=pl.col("person") // 50, drug=pl.col("person") // 50 % 2)
+    by_site = by_site.with_columns(site=pl.when(ward=1).then(pl.lit("clinic")).otherwise("site"))
+    assert here.run(by_site, design={"strategy": "randomized"}, data__cluster="ward")["state"] == "analyzed"
+
+
+def test_a_side_effect_of_treatment_is_left_out(here):
+    data = cohort().with_columns(rash=pl.col("drug") * (pl.col("income") > 50))
+    dag = "dag { {age smoker site} -> {drug score}; drug -> {score rash} }"
+    answer = here.run(data, dag=dag, covariates__rash="numeric")
+    assert "a consequence of drug" in answer["identification"]["left_out"]["rash"]
+    assert answer.estimate == here.run().estimate

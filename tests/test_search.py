@@ -108,3 +108,9 @@ def test_a_rehearsal_exposes_a_design_that_balances_only_means(here):
 def test_a_rehearsal_does_not_depend_on_the_outcomes(here):
     other = cohort().with_columns(pl.col("score") ** 3 * pl.col("drug"))
     assert rehearsed(here, cohort(), "a.duckdb", 10) == rehearsed(here, other, "b.duckdb", 10)
+
+
+def test_a_candidate_keeps_the_protocols_terms(here):
+    terms = {"terms": "age + I(age^2) + smoker + site"}
+    searched = here.run(design__propensity=terms, design__search=[{"propensity": {"clip": 0.01}}])
+    assert searched["design"]["fingerprint"] == here.run(design__propensity=terms)["design"]["fingerprint"]

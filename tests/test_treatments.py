@@ -59,12 +59,9 @@ def test_a_dose_is_weighted_by_a_ratio_of_densities(here):
         return np.vstack([X.T * given, overall, spreads, line * weight * (y - parameters[8:] @ line)])
 
     solution, influence = oracle.solve(equations, np.array([5, 0, 0, 0, 0, 5, 1, 1, 0, 0.0]))
-    curve = {"name": "curve", "estimator": "regression", "terms": "I(drug^2) + age", "weighted": False}
-    answer = here.run(BY_DOSE, **DOSE, analyses=[{"name": "primary", "estimator": "difference"}, curve])
+    answer = here.run(BY_DOSE, **DOSE)
     assert answer.estimate == pytest.approx(solution[-1])
     assert answer["results"]["primary"]["se"] == pytest.approx(np.linalg.norm(influence[-1]), rel=0.005)
-    expected = np.linalg.lstsq(np.column_stack([line.T, EXPOSURE**2, X[:, 1]]), y)[0][1]
-    assert answer["results"]["curve"]["estimate"] == pytest.approx(expected)
     assert answer["design"]["balance"]["age"]["smd_before"] == pytest.approx(np.corrcoef(EXPOSURE, X[:, 1])[0, 1])
     assert answer["design"]["max_smd"] < 0.03
     assert "For each further unit of drug" in (here.folder / "trial.html").read_text()
@@ -110,3 +107,20 @@ def test_positivity_names_what_decides_the_treatment(here, data, treatment, says
 )
 def test_what_needs_two_arms_is_refused_by_check(here, changes, says):
     assert says in here.ask("check", here.edit(**changes), expect=2).message
+
+
+def test_a_curved_dose_gives_the_slope_at_zero_and_says_so(here):
+    curve = {"name": "primary", "estimator": "regression", "terms": "I(drug^2) + age", "weighted": False}
+    assert "outside the data" in here.run(BY_DOSE, **DOSE, analyses=[curve], expect=3).message
+    result = here.run(BY_DOSE.with_columns(pl.col("drug") - 5), **DOSE, analyses=[curve])["results"]["primary"]
+    columns = np.column_stack([X[:, :2], EXPOSURE - 5, (EXPOSURE - 5) ** 2])
+    assert result["estimate"] == pytest.approx(np.linalg.lstsq(columns, BY_DOSE["score"].to_numpy())[0][2])
+    assert "slope where drug is 0" in result["reading"]
+    assert "only powers" in here.run(BY_DOSE, **DOSE, analyses=[{**curve, "terms": "log(drug)"}], expect=2).message
+
+
+def test_a_search_finds_the_square_that_confounds_a_dose(here):
+    square = np.minimum(X[:, 1] ** 2, 5)
+    data = BY_DOSE.with_columns(drug=0.3 * square + NOISE[0], score=square + NOISE[1])
+    assert here.run(data, **DOSE).estimate > 0.25
+    assert abs(here.run(data, **DOSE, design__search="auto").estimate) < 0.15

@@ -45,6 +45,10 @@ class Estimator(Settings):
     def describe(self, kind: TreatmentKind) -> str:
         """The paragraph for the report's methods section."""
 
+    def reading(self, sample: Sample) -> str | None:
+        """A sentence that must go with the estimate, where it is not the estimand's plain effect."""
+        return None
+
     def problems(self, context: Context) -> Iterator[Problem]:
         if context.kind == "continuous" and not (self.takes_doses and self.measure == "difference"):
             yield Problem(("estimator",), "A dose takes `difference` or `regression`, as the effect of one more unit.")

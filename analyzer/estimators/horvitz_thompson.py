@@ -23,6 +23,12 @@ class HorvitzThompson(Estimator):
 
     def problems(self, context: Context) -> Iterator[Problem]:
         yield from super().problems(context)
+        if (method := context.plan.adjustment.method) in ("entropy_balancing", "stratification"):
+            yield Problem(
+                ("estimator",),
+                f"After `{method}`, no gate has judged the inverse-probability weights that this estimator rests on "
+                "alone. Use `difference` or `aipw`, or design by weighting.",
+            )
         if context.outcome.missing == "exclude":
             yield Problem(
                 ("estimator",),

@@ -9,7 +9,8 @@ from analyzer.inference import ArmMeans, Measure
 from analyzer.outcome_model import Predictions
 from analyzer.sample import Sample, Weights
 from designer.plan import TreatmentKind
-from prespec_core.errors import Problem
+from prespec_core.columns import Numeric
+from prespec_core.errors import Problem, Refusal
 from prespec_core.formula import parse_formula
 from prespec_core.terms import Terms, main_effects
 
@@ -32,7 +33,19 @@ class Regression(ModelBased):
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights = sample.design_weights if self.weighted else sample.observation_weights
+        dose = sample.frozen.cohort.treatment
+        if isinstance(dose, Numeric) and self.reading(sample) and not dose.values.min() <= 0 <= dose.values.max():
+            raise Refusal(
+                "Beside its powers, the dose's coefficient is the slope at a dose of 0, which lies outside the data. "
+                "Subtract the dose of interest under `data.derive`, or drop the powers."
+            )
         return coefficient(sample, sample.frozen.terms(self.terms), weights)
+
+    def reading(self, sample: Sample) -> str | None:
+        treatment = sample.frozen.treatment
+        if any(treatment in term.variables and term.label != treatment for term in sample.frozen.terms(self.terms)):
+            return f"The model is curved, so this is the slope where {treatment} is 0, and no average."
+        return None
 
     def describe(self, kind: TreatmentKind) -> str:
         return (
@@ -43,10 +56,14 @@ class Regression(ModelBased):
     def problems(self, context: Context) -> Iterator[Problem]:
         yield from super().problems(context)
         for term in parse_formula(self.terms) if self.terms else ():
-            curve = context.kind == "continuous" and term.variables == {context.treatment}
-            if context.treatment in term.variables and term.label != context.treatment and not curve:
+            power = term.factors[0].power if len(term.factors) == 1 else None
+            if context.treatment in term.variables and not (power and (power[1] == 1 or context.kind == "continuous")):
                 yield Problem(
                     ("terms",),
                     f"Beside `{term.label}`, the treatment's coefficient is no average effect. "
-                    "Use `standardization` with `by_arm: false`.",
+                    + (
+                        "A dose takes only powers, such as I(dose^2)."
+                        if context.kind == "continuous"
+                        else "Use `standardization` with `by_arm: false`."
+                    ),
                 )

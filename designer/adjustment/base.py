@@ -63,6 +63,7 @@ class Adjustment(Settings):
     method: str
 
     matches: ClassVar[bool] = False
+    fits_own_weights: ClassVar[bool] = False  # from the propensity terms, and not from the scores
     drops_as: ClassVar[Fate] = Fate.UNMATCHED
 
     @property

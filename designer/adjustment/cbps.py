@@ -1,6 +1,6 @@
 """The just-identified covariate-balancing propensity score (Imai and Ratkovic 2014)."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -25,6 +25,7 @@ def _conditions(matrix: ModelMatrix, treated: Flags, kept: Flags, estimand: Esti
 
 class Cbps(Adjustment):
     method: Literal["cbps"]
+    fits_own_weights: ClassVar[bool] = True
 
     @property
     def estimands(self) -> tuple[Estimand, ...]:

@@ -1,7 +1,7 @@
 """The weights nearest to equal ones that give each arm the population's means (Hainmueller 2012)."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class EntropyBalancing(Adjustment):
     """The weights use no propensity score. One is still fitted, for the positivity gate and for `aipw`."""
 
     method: Literal["entropy_balancing"]
+    fits_own_weights: ClassVar[bool] = True
 
     def adjust(self, units: Candidates) -> Adjusted:
         cohort, weight = units.cohort, np.ones(units.cohort.size)

@@ -30,6 +30,13 @@ def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
+def centred_dose(dose: Floats, weight: Floats) -> Floats:
+    """Its product with a column sums to their weighted covariance, over the dose's standard deviation."""
+    centred = dose - np.average(dose, weights=weight)
+    scaled: Floats = weight * centred / np.sqrt(weight @ centred**2 * weight.sum())
+    return scaled
+
+
 class _Weighings:
     """The ways in which a column is averaged: by arm before and after, and over the two populations."""
 
@@ -38,9 +45,7 @@ class _Weighings:
         self.arms = len(cohort.arm_names)
         self.doses: list[Floats] = []
         if isinstance(cohort.treatment, Numeric):
-            for each in (np.ones(cohort.size), weight):
-                dose = cohort.treatment.values - np.average(cohort.treatment.values, weights=each)
-                self.doses.append(each * dose / np.sqrt(each @ dose**2 * each.sum()))
+            self.doses = [centred_dose(cohort.treatment.values, each) for each in (np.ones(cohort.size), weight)]
 
     def block(self, rows: slice) -> Floats:
         arms = self.cohort.arm[rows] == np.arange(self.arms)[:, None]

@@ -65,6 +65,8 @@ def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: B
     glance = Glance.of(cohort, weight, brief.seed)
     summary.products = measure_products(cohort, weight, summary.balance, brief.estimand, glance)
     summary.shapes_sampled = glance.sampled
+    if len(cohort.arm_names) == 1:
+        return
     # A gate is judged on every unit.
     arms = (Glance.of(cohort, weight, brief.seed, cohort.size) if brief.plan.gates.max_ks else glance).after
     numeric = {
@@ -107,9 +109,8 @@ def measure_design(
     population = brief.estimand.population(cohort.treated, measured.propensity) * measured.kept
     balance = measure_balance(cohort, measured.weight, population, brief.estimand)
     summary = _count(design, completed, balance, brief.estimand)
-    if len(cohort.arm_names) > 1:
-        _add_shapes(summary, cohort, measured.weight, brief)
-        _add_groups(summary, cohort, measured, brief)
+    _add_shapes(summary, cohort, measured.weight, brief)
+    _add_groups(summary, cohort, measured, brief)
     if first_propensity is not None:
         summary.overlap = bin_overlap(cohort, first_propensity, measured.weight)
         summary.equipoise = equipoise(cohort, first_propensity)

@@ -1,7 +1,7 @@
 """Who, in the estimand's population, could not have been in the other arm."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -94,6 +94,14 @@ def _apart(values: np.ndarray, treated: Flags) -> bool:
     return not (one.size and other.size) or bool(one.min() > other.max() or other.min() > one.max())
 
 
+def _log_chance(cohort: Cohort, units: Flags, chances: Floats) -> float:
+    """A cluster counts as one draw, since its units may have been assigned together."""
+    if cohort.clusters is None:
+        return float(np.log(chances).sum())
+    clusters = cohort.clusters[units]
+    return float((np.log(chances) / np.bincount(clusters)[clusters]).sum())
+
+
 def find_violations(
     cohort: Cohort,
     kept: Flags,
@@ -113,12 +121,17 @@ def find_violations(
         if not (affected := units & population & ~alone).any():
             return
         treated = cohort.treated[affected][0]
-        if chance is None or np.log(chance[units] if treated else 1 - chance[units]).sum() < np.log(threshold):
+        if chance is None or _log_chance(cohort, units, chance[units] if treated else 1 - chance[units]) < np.log(
+            threshold
+        ):
             causes.append(f"only {arms[int(treated)]} have {what} ({count(int(affected.sum()), 'unit')})")
             alone[affected] = True
 
+    assigned = cohort.known_propensity
+    if assigned is None and randomized:
+        assigned = np.full(cohort.size, cohort.treated.mean())
     for what, units in _one_armed(cohort):
-        note(what, units, np.full(cohort.size, cohort.treated.mean()) if randomized else None, BEYOND_CHANCE)
+        note(what, units, assigned, BEYOND_CHANCE)
     if scores and not randomized and (predicted := scores.separated & population & ~alone).any():
         causes.append(f"the arm of {count(int(predicted.sum()), 'unit')} follows from {names(scores.separating)}")
         alone |= predicted
@@ -133,7 +146,7 @@ def find_level_violations(cohort: Cohort, scores: list[Scores] | None, randomize
     everyone, found = np.ones(cohort.size, bool), []
     for code, level in enumerate(cohort.arm_names):
         split, arms = (
-            Cohort.of_two_arms(cohort.arm == code, cohort.covariates),
+            replace(Cohort.of_two_arms(cohort.arm == code, cohort.covariates), clusters=cohort.clusters),
             (f"arms other than `{level}`", f"units in `{level}`"),
         )
         found.append(find_violations(split, everyone, scores[code] if scores else None, Estimand.ATE, randomized, arms))

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from designer.cohort import Cohort
-from designer.diagnostics.balance import Balance
+from designer.diagnostics.balance import Balance, centred_dose
 from designer.estimand import Estimand
 from prespec_core.arrays import Flags, Floats, Integers, random_keys
 from prespec_core.columns import Categorical, Numeric
@@ -100,7 +100,13 @@ def measure_products(
     variance, support = (np.mean(variances, axis=0), sum(units)) if focal is None else (variances[focal], units[focal])
     usable = np.triu((variance > 1e-10) & (support >= FEWEST_UNITS_IN_A_PRODUCT))
     spread = np.sqrt(np.where(usable, variance, np.inf))
-    smds = [(part[1] - part[0] if len(part) == 2 else np.ptp(part, axis=0)) / spread for part in (before, after)]
+    if isinstance(cohort.treatment, Numeric):
+        (rows,) = glance.before
+        block, doses = values(rows), cohort.treatment.values[rows]
+        gaps = [(block * centred_dose(doses, each)) @ block.T for each in (np.ones(rows.size), weight[rows])]
+    else:
+        gaps = [part[1] - part[0] if len(part) == 2 else np.ptp(part, axis=0) for part in (before, after)]
+    smds = [gap / spread for gap in gaps]
 
     products = []
     for one, other in sorted(np.argwhere(usable).tolist(), key=lambda pair: -round(abs(smds[1][tuple(pair)]), 9)):

@@ -1,6 +1,6 @@
 """Checks that nothing in the design comes from after time zero."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
@@ -34,6 +34,17 @@ def _later(column: pl.Series, zero: pl.Series) -> pl.Series:
     return times > zero
 
 
+def _start_faults(later: pl.Series, start: str, noun: str) -> Iterator[str]:
+    if late := int(later.sum()):
+        yield (
+            f"Treatment starts after time zero for {count(late, noun)} (see `{start}`). They had to survive until "
+            "then, which is immortal time. Classify units by their treatment at time zero, or move time zero to a "
+            "landmark after every start."
+        )
+    if later.null_count():
+        yield f"`{start}` is missing for {count(later.null_count(), noun)}. Fill it in."
+
+
 def check_time_zero(columns: Mapping[str, pl.Series], dates: Dates, cohort: Cohort) -> None:
     zero, faults = _times(columns[dates.time_zero]), []
     if zero.null_count():
@@ -51,17 +62,19 @@ def check_time_zero(columns: Mapping[str, pl.Series], dates: Dates, cohort: Coho
             faults.append(
                 f"`{name}` has a value, and no date in `{measured}`, for {count(undated, 'unit')}. Fill it in."
             )
-    if start := dates.treatment_start:
-        # A control who starts later is a deviation from the strategy, and no fault of the design.
-        exposed = pl.Series(cohort.treatment.values != 0 if isinstance(cohort.treatment, Numeric) else cohort.treated)
-        later = _later(columns[start], zero).filter(exposed)
-        if late := int(later.sum()):
-            faults.append(
-                f"Treatment starts after time zero for {count(late, 'treated unit')} (see `{start}`). They had to "
-                "survive until then, which is immortal time. Classify units by their treatment at time zero, or "
-                "move time zero to a landmark after every start."
-            )
-        if later.null_count():
-            faults.append(f"`{start}` is missing for {count(later.null_count(), 'treated unit')}. Fill it in.")
+    exposed = pl.Series(cohort.treatment.values != 0 if isinstance(cohort.treatment, Numeric) else cohort.treated)
+    for start, arm, noun in (
+        (dates.treatment_start, exposed, "treated unit"),
+        (dates.comparator_start, ~exposed, "control"),
+    ):
+        if start:
+            faults += _start_faults(_later(columns[start], zero).filter(arm), start, noun)
+    start = dates.treatment_start if dates.treatment_start != dates.comparator_start else None
+    # A control who starts later only deviates from the strategy, but one who has started is no control.
+    if start and (early := int((~_later(columns[start], zero)).filter(~exposed).sum())):
+        faults.append(
+            f"By time zero, {count(early, 'control')} had started the treatment (see `{start}`). Exclude them. "
+            "If the column also dates an active comparator, name it as `comparator_start` too."
+        )
     if faults:
         raise InputError("\n".join(faults))

@@ -154,6 +154,8 @@ def plan_problems(protocol: Protocol, identification: Identification | None) -> 
             yield problem.under(*place, "propensity")
         if candidate.known_column not in (None, plan.known_column):
             yield Problem(place, "Known probabilities belong under `design.propensity`, and not in one candidate.")
+    if plan.search is None and "rank_by" in plan.model_fields_set:
+        yield Problem(("design", "rank_by"), "`rank_by` ranks a search's candidates. Add `search`, or remove it.")
     if plan.gates.max_mde and protocol.trial.outcomes[0].assumed_spread is None:
         wanted = "event_rate" if protocol.trial.outcomes[0].type == "binary" else "spread"
         yield Problem(

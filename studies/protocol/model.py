@@ -83,11 +83,12 @@ class Dates(Settings):
 
     time_zero: Text
     treatment_start: Text | None = None
+    comparator_start: Text | None = None  # where the control arm is a treatment too
     covariates: dict[Text, Text] = Field(default_factory=dict)  # covariate -> when it was measured
 
     @property
     def columns(self) -> list[str]:
-        return [self.time_zero, *filter(None, [self.treatment_start]), *self.covariates.values()]
+        return [self.time_zero, *filter(None, [self.treatment_start, self.comparator_start]), *self.covariates.values()]
 
 
 class Strategies(Settings):

@@ -115,6 +115,7 @@ class Roles:
             outcomes=self.protocol.outcome_columns,
             covariates=list(self.protocol.covariates),
             dag=self.graph,
+            chances_known=self.protocol.design.known_column is not None,
             restrictions={one.name: columns for one, columns in zip(trial.eligibility, self.criteria, strict=True)},
         )
 

@@ -24,7 +24,17 @@ from studies.study import Study
 RELATIVE_TOLERANCE = 1e-6
 ABSOLUTE_TOLERANCE = 1e-9
 # A later version may word these otherwise without changing a number.
-_PROSE = {"population", "finding", "remedy", "reason", "error", "redundant_columns", "notes", "without_counterpart"}
+_PROSE = {
+    "population",
+    "finding",
+    "remedy",
+    "reason",
+    "error",
+    "redundant_columns",
+    "notes",
+    "reading",
+    "without_counterpart",
+}
 
 
 def _differences(recorded: Any, redone: Any, where: str) -> Iterator[str]:
