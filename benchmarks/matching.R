@@ -6,13 +6,15 @@ cohort <- data.table::fread(arguments[1], stringsAsFactors = TRUE, data.table = 
 covariates <- setdiff(names(cohort), c("id", "drug", "cost"))
 formula <- reformulate(covariates, "drug")
 labs <- grep("^lab", covariates, value = TRUE)
+# Given factors, MatchIt measures a slightly different distance than over their indicators.
+if (startsWith(arguments[2], "mahalanobis")) columns <- model.matrix(formula, cohort)[, -1]
 on_logit <- function(...) MatchIt::matchit(formula, cohort, link = "linear.logit", ...)
 design <- switch(arguments[2],
   nearest = on_logit(caliper = 0.2),
   ratio_exact = on_logit(caliper = 0.2, ratio = 2, exact = ~region),
   replacement = on_logit(replace = TRUE),
-  mahalanobis = on_logit(mahvars = formula[-2]),
-  mahalanobis_caliper = on_logit(mahvars = formula[-2], caliper = 0.2),
+  mahalanobis = on_logit(mahvars = ~columns),
+  mahalanobis_caliper = on_logit(mahvars = ~columns, caliper = 0.2),
   optimal = on_logit(method = "optimal"),
   full = on_logit(method = "full"),
   coarsened_exact = MatchIt::matchit(formula, cohort, method = "cem", cutpoints = sapply(labs, function(lab) c(50, 1e3), simplify = FALSE))

@@ -30,7 +30,7 @@ def small_blocks(monkeypatch):
     for module, name, value in (
         (autoencoder, "STEPS", 3),
         (greedy, "SEEKERS_AT_ONCE", 16),
-        (greedy, "SHORTLIST", 2),
+        (neighbours, "SHORTLIST", 2),
         (neighbours, "SEEKERS_IN_A_TILE", 12),
         (neighbours, "POOL_IN_A_TILE", 17),
     ):

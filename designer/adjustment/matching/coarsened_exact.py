@@ -19,7 +19,7 @@ from prespec_core.errors import Problem
 from prespec_core.settings import Text
 from prespec_core.wording import join
 
-KEPT_SHARE = 0.8  # of those who are matched with two intervals a column
+KEPT_SHARE = 0.7  # of those who are matched with two intervals a column
 
 
 def _quantile_cuts(ordered: Numbers, intervals: int) -> Numbers:

@@ -12,7 +12,7 @@ from prespec_core.terms import main_effects
 from prespec_core.wording import count
 
 MOST_NUMBERS = 300_000_000
-MOST_DIMENSIONS_BY_DEFAULT = 8
+MOST_DIMENSIONS_BY_DEFAULT = 4  # neighbours in more are far enough apart to bias a large study
 
 
 def standardized(cohort: Cohort, seed: int) -> tuple[Floats, Floats]:

@@ -7,7 +7,6 @@ from designer.adjustment.matching.space import Pairs, Space
 from prespec_core.arrays import Flags, Integers
 
 SEEKERS_AT_ONCE = 1024
-SHORTLIST = 12
 
 
 def pair_greedily(space: Space, focal: Flags, highest_first: bool, rounds: int) -> Pairs:
@@ -35,8 +34,6 @@ def _on_the_line(space: Space, focal: Flags, seekers: Integers, rounds: int) -> 
 
 
 def _among_points(space: Space, focal: Flags, order: slice, rounds: int) -> Pairs:
-    from designer.adjustment.matching.kernels.points import take_in_turn
-
     assert space.points is not None
     seekers, pool = space.lined_up(focal), space.cells(~focal)
     low, high = space.windows(seekers, pool.first)
@@ -48,13 +45,9 @@ def _among_points(space: Space, focal: Flags, order: slice, rounds: int) -> Pair
         served = np.zeros(seekers.size, bool)
         for start in range(0, waiting.size, SEEKERS_AT_ONCE):
             turn = waiting[start : start + SEEKERS_AT_ONCE]
-            asking = space.points[seekers[turn]], low[turn], high[turn]
-            listed, _ = search.nearest(*asking, SHORTLIST)
-            cells, members = take_in_turn(*asking, listed, search.points, search.keys, left)
+            cells, members = search.take(space.points[seekers[turn]], low[turn], high[turn], left)
             served[turn] = found = cells >= 0
-            cells = cells[found]
-            search.close(cells[left[cells] == 0])
             matched.append(seekers[turn[found]])
-            matches.append(pool.units[pool.starts[cells] + members[found]])
+            matches.append(pool.units[pool.starts[cells[found]] + members[found]])
         waiting = waiting[served[waiting]]
     return np.concatenate(matched), np.concatenate(matches)

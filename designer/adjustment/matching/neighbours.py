@@ -11,6 +11,7 @@ from prespec_core.parallel import in_parallel
 
 TIED_WITHIN = 1e-10
 SEEKERS_IN_A_TILE, POOL_IN_A_TILE = 256, 512  # a tile of products stays in the processor's cache
+SHORTLIST = 12
 MOST_SEARCH_WORK = 2e13  # pairs times (coordinates + 16, for what a pair costs besides)
 MOST_LISTED = 100_000_000
 NARROW_THE_SEARCH = "Add `exact` columns or a tighter `caliper`, or use `distance: logit`."
@@ -45,6 +46,7 @@ class PointSearch:
         )
         self.starts = np.arange(0, pool.size, POOL_IN_A_TILE)
         self.lowest, self.highest = (end.reduceat(self.points[:, 0], self.starts) for end in (np.minimum, np.maximum))
+        self.open_cells = np.diff(self.starts, append=pool.size)
 
     @staticmethod
     def _shrunk_norms(points: Floats) -> Floats:
@@ -52,8 +54,15 @@ class PointSearch:
         norms: Floats = (np.einsum("ij,ij->i", points, points) * (1 - rounding)).astype(np.float32)
         return norms
 
-    def close(self, gone: Integers) -> None:
-        self.factors[gone, -1] = 1e35
+    def take(self, points: Floats, low: Integers, high: Integers, left: Integers) -> Pairs:
+        """Each seeker in turn takes one of the units `left` in the nearest cell. Returns the cell or -1, and which."""
+        from designer.adjustment.matching.kernels.points import take_in_turn
+
+        listed, _ = self.nearest(points, low, high, SHORTLIST)
+        tiles = POOL_IN_A_TILE, self.lowest, self.highest, self.open_cells
+        cells, members = take_in_turn(points, low, high, listed, self.points, self.keys, left, tiles)
+        self.factors[cells[(cells >= 0) & (members == 0)], -1] = 1e35  # a floor that no list accepts
+        return cells, members
 
     def nearest(self, points: Floats, low: Integers, high: Integers, length: int) -> tuple[Integers, Floats]:
         from designer.adjustment.matching.kernels.points import screen
@@ -67,6 +76,7 @@ class PointSearch:
             # A representation's first coordinate follows the line, so most tiles are too far on it alone.
             gaps = np.maximum(self.lowest - own[:, 0].max(), own[:, 0].min() - self.highest)
             tiles = np.flatnonzero((self.starts + POOL_IN_A_TILE > low[rows].min()) & (self.starts < high[rows].max()))
+            tiles = tiles[self.open_cells[tiles] > 0]
             for tile in tiles[np.argsort(gaps[tiles])]:
                 if gaps[tile] > 0 and gaps[tile] > distances[rows, -1].max() + TIED_WITHIN:
                     break

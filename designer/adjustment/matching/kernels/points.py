@@ -10,18 +10,19 @@ from prespec_core.arrays import Floats, Integers, Numbers
 GRID = 2.0**36  # distances that differ only by rounding should tie
 RUN = 64
 REMEMBERED = 32
+# Runs of the pool: their length, the range of their first coordinates, and how many of their cells are open.
+Tiles = tuple[int, Floats, Floats, Integers]
 
 
 @compiled
 def _distance(points: Floats, one: int, others: Floats, other: int) -> float:
     # Four sums, so that the additions overlap while their order stays fixed.
     a = b = c = d = 0.0
-    here, there = points[one], others[other]
-    for quad in range(here.size // 4):
-        a += (here[4 * quad] - there[4 * quad]) ** 2
-        b += (here[4 * quad + 1] - there[4 * quad + 1]) ** 2
-        c += (here[4 * quad + 2] - there[4 * quad + 2]) ** 2
-        d += (here[4 * quad + 3] - there[4 * quad + 3]) ** 2
+    for quad in range(points.shape[1] // 4):
+        a += (points[one, 4 * quad] - others[other, 4 * quad]) ** 2
+        b += (points[one, 4 * quad + 1] - others[other, 4 * quad + 1]) ** 2
+        c += (points[one, 4 * quad + 2] - others[other, 4 * quad + 2]) ** 2
+        d += (points[one, 4 * quad + 3] - others[other, 4 * quad + 3]) ** 2
     return float(np.rint(np.sqrt(a + b + c + d) * GRID) / GRID)
 
 
@@ -66,24 +67,50 @@ def screen(
 
 
 @compiled
+def _nearest_left(point: Floats, low: int, high: int, pool: Floats, keys: Numbers, left: Integers, tiles: Tiles) -> int:
+    size, lowest, highest, open_cells = tiles
+    gaps = np.where(open_cells > 0, np.maximum(lowest - point[0, 0], point[0, 0] - highest), np.inf)
+    gaps[: low // size] = np.inf
+    gaps[(high - 1) // size + 1 :] = np.inf
+    best, shortest, closest = np.full(1, -1), np.full(1, np.inf), gaps.argmin()
+    for turn in range(-1, gaps.size):  # the closest tile goes first, to rule out the most others
+        tile = closest if turn < 0 else turn
+        if gaps[tile] < shortest[0] + 1 / GRID:
+            gaps[tile] = np.inf
+            for cell in range(max(low, tile * size), min(high, (tile + 1) * size)):
+                if left[cell] > 0:
+                    distance = _distance(point, 0, pool, cell)
+                    if distance <= shortest[0]:
+                        _insert(best, shortest, cell, distance, keys)
+    return int(best[0])
+
+
+@compiled
 def take_in_turn(
-    points: Floats, low: Integers, high: Integers, listed: Integers, pool: Floats, keys: Numbers, left: Integers
+    points: Floats,
+    low: Integers,
+    high: Integers,
+    listed: Integers,
+    pool: Floats,
+    keys: Numbers,
+    left: Integers,
+    tiles: Tiles,
 ) -> tuple[Integers, Integers]:
     """The nearest cell with a unit left for each seeker in turn, or -1, and which of its units that is."""
     cells, members = np.full(len(points), -1), np.zeros(len(points), np.int64)
+    size, _, _, open_cells = tiles
     for seeker in range(len(points)):
+        chosen = -1
         for cell in listed[seeker]:
-            if cell >= 0 and left[cell]:
-                cells[seeker] = cell
+            if cell >= 0 and left[cell] > 0:
+                chosen = cell
                 break
-        if cells[seeker] < 0 and listed[seeker, -1] >= 0:  # earlier seekers took the whole list
-            shortest = np.full(1, np.inf)
-            for cell in range(low[seeker], high[seeker]):
-                if left[cell] > 0:
-                    _insert(cells[seeker : seeker + 1], shortest, cell, _distance(points, seeker, pool, cell), keys)
-        if cells[seeker] >= 0:
-            left[cells[seeker]] -= 1
-            members[seeker] = left[cells[seeker]]
+        if chosen < 0 and listed[seeker, -1] >= 0:  # earlier seekers took the whole list
+            chosen = _nearest_left(points[seeker : seeker + 1], low[seeker], high[seeker], pool, keys, left, tiles)
+        if chosen >= 0:
+            left[chosen] -= 1
+            open_cells[chosen // size] -= left[chosen] == 0
+            cells[seeker], members[seeker] = chosen, left[chosen]
     return cells, members
 
 
