@@ -49,10 +49,12 @@ def assign_points(space: Space, seekers: Integers, pool: Integers, penalty: Floa
     # Ties go to the earlier seeker, so the seed gives the order.
     turns = np.argsort(space.keys[seekers])
     source = np.tile(turns, len(penalty))
+    cells, cell_of = space.cells(np.bincount(seekers, minlength=space.score.size) > 0), np.empty_like(space.line)
+    cell_of[cells.units] = cells.of_unit
     partner, finished = assign(
-        space.points[seekers],
-        *space.windows(seekers, pool),
-        source,
+        space.points[cells.first],
+        *space.windows(cells.first, pool),
+        cell_of[seekers[source]],
         penalty[:, turns].ravel(),
         space.points[pool],
         bonus[pool],

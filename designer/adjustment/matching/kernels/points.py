@@ -137,10 +137,11 @@ def assign(
     settled, base = np.zeros(len(pool), np.bool_), np.zeros(source.size)
     cheapest, floor = np.full((len(points), REMEMBERED), -1), np.full(len(points), -np.inf)
     costs, values = np.empty(len(pool)), np.empty(REMEMBERED)
+    offered = [(-1, 0.0)] * len(points)  # each point's last search, and the lowest base at which it was reached
     for root in range(source.size):
         best, last_demand, last_unit = penalty[root], root, -1
         heap, touched = [(-np.inf, -1 - root)], [0][:0]  # a negative entry asks for a demand's whole window
-        base[root] = 0.0
+        base[root], offered[source[root]] = 0.0, (root, 0.0)
         while heap and heap[0][0] < best:
             reached, entry = heappop(heap)
             if entry >= 0 and settled[entry]:
@@ -152,8 +153,11 @@ def assign(
                 base[demand] = reached - _distance(points, point, pool, entry) - price[entry]
                 if base[demand] + penalty[demand] < best:
                     best, last_demand, last_unit = base[demand] + penalty[demand], demand, -1
-                heappush(heap, (base[demand] + floor[point], -1 - demand))
                 budget -= REMEMBERED
+                if offered[point][0] == root and offered[point][1] <= base[demand]:
+                    continue  # a duplicate has made the same offers
+                offered[point] = (root, base[demand])
+                heappush(heap, (base[demand] + floor[point], -1 - demand))
             else:
                 values[:], cheapest[point] = np.inf, -1
                 for unit in range(low[point], high[point]):
