@@ -104,9 +104,9 @@ class ByDistance(Adjustment):
             notes.append(note)
         else:
             points = whitened(values, cohort.treated)
-            notes.append(INEXACT)
             if redundant := values.shape[1] - points.shape[1]:
                 notes.append(f"The distance leaves out {count(redundant, 'column')} that the others determine.")
+        notes.append(INEXACT)
         # The kernels take coordinates four at a time.
         points = np.pad(points, ((0, 0), (0, -points.shape[1] % 4 if points.size else 4)))
         return replace(space, points=np.ascontiguousarray(points), signature=signature), tuple(notes)
