@@ -47,7 +47,7 @@ class Expected:
             return cls(5 * spread * needs_positive_mean if assume.mean is None else assume.mean, spread, effect)
         if not 0 < rate + effect * step < 1:
             raise InputError(
-                f"`{outcome.column}` is assumed to have a risk of {rate + effect * step:g} if treated. Correct `assume`."
+                f"`{outcome.column}` would have a risk of {rate + effect * step:g} if treated. Correct `assume`."
             )
         return cls(rate, spread, effect)
 

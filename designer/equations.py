@@ -1,6 +1,7 @@
 """Estimating equations of fitted weights, as the analyzer needs them for its variances."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from prespec_core.arrays import Flags, Floats
 from prespec_core.columns import Rows
 from prespec_core.model_matrix import ModelMatrix
-from prespec_core.regression import logistic_correction
+from prespec_core.regression import logistic_bread
 
 
 class Equations(Protocol):
@@ -26,8 +27,13 @@ class LogisticEquations:
     log_weight_slope: Floats
     rows: Rows  # where the model's units are among the analysis's
 
+    @cached_property
+    def _bread(self) -> Floats:
+        return logistic_bread(self.matrix, self.chance)
+
     def correction(self, slopes: Floats) -> Floats:
         influence = np.zeros_like(slopes)
         by_log_odds = slopes[:, self.rows] * self.log_weight_slope
-        influence[:, self.rows] = logistic_correction(self.matrix, self.response, self.chance, by_log_odds)
+        (gradients,) = self.matrix.total(lambda block, rows: (by_log_odds[:, rows] @ block.T,))
+        influence[:, self.rows] = self.matrix.combine(gradients @ self._bread) * (self.response - self.chance)
         return influence

@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import json
 import sys
 
@@ -40,6 +41,7 @@ for function in (
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # loading the libraries makes many objects and little garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -50,3 +52,5 @@ def main() -> None:
                 json.dumps({"error": "The arguments are wrong: see standard error.", "exit_status": ending.code})
             )
         raise
+    finally:
+        gc.freeze()  # spares the exit a last walk over them

@@ -140,14 +140,7 @@ def maximize(
     return at, bread, None
 
 
-def logistic_correction(matrix: ModelMatrix, response: Numbers, chance: Floats, slopes: Floats) -> Floats:
-    """Each unit's influence on some estimates through a fitted logistic model.
-
-    `slopes` has a row an estimate: its derivative with respect to each unit's log odds.
-    """
-    gradients, information = matrix.total(
-        lambda block, rows: (slopes[:, rows] @ block.T, _cross_products(block, chance[rows] * (1 - chance[rows])))
-    )
-    influence = matrix.combine(gradients @ inverse(information, independent_columns(information)))
-    influence *= response - chance
-    return influence
+def logistic_bread(matrix: ModelMatrix, chance: Floats) -> Floats:
+    """The inverse of a fitted model's information, from its probabilities alone."""
+    (information,) = matrix.total(lambda block, rows: (_cross_products(block, chance[rows] * (1 - chance[rows])),))
+    return inverse(information, independent_columns(information))

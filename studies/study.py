@@ -11,6 +11,7 @@ from analyzer.sample import FrozenDesign
 from designer.design import NO_SET, Design
 from prespec_core.arrays import Floats
 from prespec_core.errors import InputError, PrespecError, Refusal
+from prespec_core.parallel import reproducible_arithmetic
 from prespec_core.progress import announce
 from prespec_core.wording import did_you_mean, names
 from studies.custody.key_file import KeyFile, beside
@@ -28,6 +29,7 @@ class Study:
         self.histories = read_histories(store.chain)
         self._tables: dict[str, pl.DataFrame] = {}
         self._units: dict[int, Units] = {}
+        self._frozen: dict[int, FrozenDesign] = {}
 
     @property
     def is_registered(self) -> bool:
@@ -101,10 +103,12 @@ class Study:
             frame["set"].fill_null(NO_SET).to_numpy(),
         )
 
-    def frozen_design(self, version: Version, design: Design | None = None) -> FrozenDesign:
-        units, protocol = self.units(version), version.protocol
-        treatment = protocol.trial.treatment.column
-        return FrozenDesign(design or self.design(version), units.completed, version.brief, treatment)
+    def frozen_design(self, version: Version) -> FrozenDesign:
+        if version.number not in self._frozen:
+            completed, treatment = self.units(version).completed, version.protocol.trial.treatment.column
+            with reproducible_arithmetic():
+                self._frozen[version.number] = FrozenDesign(self.design(version), completed, version.brief, treatment)
+        return self._frozen[version.number]
 
     def outcomes(self, version: Version) -> dict[str, Floats]:
         """The only keys at hand are those that an unlock has put on record."""
@@ -113,9 +117,9 @@ class Study:
         opened = open_outcomes(self.table(registered.vault), keys, registered.seal.baseline_digest)
         return {name: values[self.units(version).stored_rows] for name, values in opened.items()}
 
-    def estimate(self, version: Version, design: Design | None = None) -> dict[str, Result]:
+    def estimate(self, version: Version) -> dict[str, Result]:
         protocol, outcomes = version.protocol, self.outcomes(version)
-        return run_analyses(self.frozen_design(version, design), protocol.trial.outcomes, outcomes, protocol.analyses)
+        return run_analyses(self.frozen_design(version), protocol.trial.outcomes, outcomes, protocol.analyses)
 
     def own_key(self) -> KeyFile | None:
         """The key beside the store, if it is there and sealed this study."""

@@ -29,12 +29,12 @@ def freeze_study(study: Study) -> Receipt:
         return receipt
     protocol, registered = version.protocol, version.registration.event
     with study.attempting("freeze", (Refusal, InputError)):
-        design = study.design(version)
+        study.design(version)
         assert version.designed
         designed = version.designed.event
         _require_gates(designed.summary, searched=bool(designed.tried))
         announce("Trying the plan on simulated outcomes")
-        dry_run(study.frozen_design(version, design), protocol.trial.outcomes, protocol.analyses, protocol.seed)
+        dry_run(study.frozen_design(version), protocol.trial.outcomes, protocol.analyses, protocol.seed)
     check_record(study)
     text = ReceiptContent(
         study=study.name,

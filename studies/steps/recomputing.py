@@ -85,7 +85,7 @@ def _version_differences(study: Study, version: Version) -> Iterator[str]:
     )
     yield from _side_differences(version.designed.event, units, protocol)
     if version.analyzed:
-        recorded, redone = version.analyzed.event.results, study.estimate(version, design)
+        recorded, redone = version.analyzed.event.results, study.estimate(version)
         yield from _differences(list(recorded), list(redone), "the list of analyses")
         for name in recorded.keys() & redone.keys():
             fields = recorded[name].model_dump(exclude={"prespecified"}, exclude_unset=True)

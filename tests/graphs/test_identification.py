@@ -48,8 +48,9 @@ def test_a_set_is_found_exactly_when_one_exists_and_nothing_could_join_it():
         question = Question(effect.treatments[0], effect.outcomes, sorted(covariates), effect.dag)
         if any(oracles.is_valid(effect, one) for one in oracles.subsets(covariates)):
             chosen = set(identify(question, "backdoor").adjustment_set)
-            assert oracles.is_valid(effect, chosen)
-            assert not any(oracles.is_valid(effect, chosen | {name}) for name in covariates - chosen)
+            earlier = covariates - effect.dag.descendants(effect.treatments)
+            assert oracles.is_valid(effect, chosen) and chosen <= earlier
+            assert not any(oracles.is_valid(effect, chosen | {name}) for name in earlier - chosen)
         else:
             with pytest.raises(Refusal, match="stays open"):
                 identify(question, "backdoor")
