@@ -23,6 +23,10 @@ ESTIMATORS = ("difference", "horvitz_thompson", "aipw")
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
+def allowed(method):
+    return [name for name in ESTIMATORS if (method, name) != ("entropy_balancing", "horvitz_thompson")]
+
+
 def equations(parameters, x, a, y, method, estimand):
     """The score, each arm's tilt, each arm's outcome model, and then two means for each estimator."""
     score, *by_arm, means = np.split(parameters, x.shape[1] * np.arange(1, 6))
@@ -44,24 +48,15 @@ def equations(parameters, x, a, y, method, estimand):
 def stacked(data, method, estimand):
     """Each estimator's estimate and standard error, by numerical differentiation."""
     given = oracle.main_effects(data), data["drug"].to_numpy(), data["score"].to_numpy(), method, estimand
-
-    def total(parameters):
-        return equations(parameters, *given).sum(axis=1)
-
-    solution = np.zeros(5 * given[0].shape[1] + 6)
-    for _ in range(15):
-        steps = 1e-6 * np.eye(solution.size)
-        slopes = np.column_stack([total(solution + step) - total(solution - step) for step in steps]) / 2e-6
-        solution -= np.linalg.solve(slopes, total(solution))
-    influence = np.linalg.solve(slopes, equations(solution, *given))
+    solution, influence = oracle.solve(lambda at: equations(at, *given), np.zeros(5 * given[0].shape[1] + 6))
     errors = np.linalg.norm(influence[-3:] - influence[-6:-3], axis=1)
-    return np.column_stack([solution[-3:] - solution[-6:-3], errors])
+    return np.column_stack([solution[-3:] - solution[-6:-3], errors])[[ESTIMATORS.index(name) for name in allowed(method)]]
 
 
 def results(here, data, method, estimand, **changes):
-    analyses = [{"name": name, "estimator": name} for name in ESTIMATORS]
+    analyses = [{"name": name, "estimator": name} for name in allowed(method)]
     found = here.run(data, trial__estimand=estimand, design__adjust={"method": method}, analyses=analyses, **changes)
-    return np.array([[found["results"][name][key] for key in ("estimate", "se")] for name in ESTIMATORS])
+    return np.array([[found["results"][name][key] for key in ("estimate", "se")] for name in allowed(method)])
 
 
 def weigh(method, estimand, treated, **columns):

@@ -1,8 +1,8 @@
-"""Times each matching method through `prespec run` beside MatchIt, and checks that they agree.
+"""Times each design method through `prespec run` beside MatchIt, and checks that they agree.
 
 JOB is the folder with the cohort's generator (make_cohort.py). The peer needs Rscript on the PATH, with
 MatchIt, optmatch, data.table and sandwich. It counts as not finishing if it outlasts --timeout or runs out of
-memory. MatchIt has no learned representation, so that job runs alone, as all do with --timeout 0.
+memory. A method that MatchIt lacks runs alone, as all do with --timeout 0.
 """
 
 import argparse
@@ -30,7 +30,13 @@ JOBS = {
     "coarsened_exact": {"method": "coarsened_exact", "cutpoints": {f"lab{k}": [50, 1000] for k in range(12)}},
     "optimal": {"method": "optimal"},
     "full": {"method": "full"},
+    "stratification": {"method": "stratification", "strata": 20},
+    "entropy_balancing": {"method": "entropy_balancing"},
+    "cbps": {"method": "cbps"},
 }
+LEARNERS = ("gradient_boosting", "random_forest", "lasso", "neural_network")
+JOBS |= {name: {"method": "weighting"} for name in LEARNERS}
+WITHOUT_PEER = ("representation", "entropy_balancing", "cbps", *LEARNERS)
 # optmatch rounds its distances, so an exact optimum may only be lower than its total.
 OPTIMISED = ("optimal", "full")
 WARM_UP_ROWS = 2000
@@ -45,6 +51,8 @@ def make_cohort(job: Path, folder: Path, rows: int) -> None:
 def our_command(data: Path, name: str) -> list[object]:
     protocol = YAML().load(data / "matching.yaml")
     protocol["design"] = {"adjust": JOBS[name], "gates": {"waive": {"max_smd": "Only speed is measured"}}}
+    if name in LEARNERS:
+        protocol["design"]["propensity"] = {"model": name}
     YAML().dump(protocol, data / f"job_{name}.yaml")
     return [sys.executable, "-m", "prespec", "run", data / f"job_{name}.yaml", "--json"]
 
@@ -69,7 +77,7 @@ def compare(data: Path, rows: int, name: str, runs: int, timeout: float) -> bool
     ours, peers = [], []
     for _ in range(runs):
         ours.append(run_once(our_command(data, name)))
-        if timeout and name != "representation" and all(output for _, output in peers):
+        if timeout and name not in WITHOUT_PEER and all(output for _, output in peers):
             peers.append(run_peer(data, name, timeout))
     seconds, answer = statistics.median(one.seconds for one in ours), json.loads(ours[-1].output)
     result, total = answer["results"]["primary"], answer["design"].get("total_distance") or math.nan
@@ -106,7 +114,7 @@ def main() -> None:
         data = Path(folder)
         make_cohort(arguments.job, data, WARM_UP_ROWS)
         for name in arguments.only:
-            if name != "coarsened_exact":  # which compiles nothing
+            if JOBS[name]["method"] in ("nearest", *OPTIMISED):
                 run_once(our_command(data, name))  # fills numba's cache
         for rows in arguments.rows:
             make_cohort(arguments.job, data, rows)

@@ -1,5 +1,5 @@
-# One matching job with MatchIt: match, check balance, estimate. Prints the estimate and the total distance.
-# usage: Rscript matching.R cohort.csv JOB
+# One design job with MatchIt: match, check balance, estimate. Prints the estimate and the total distance.
+# usage: Rscript designs.R cohort.csv JOB
 arguments <- commandArgs(TRUE)
 options(optmatch_max_problem_size = Inf)
 cohort <- data.table::fread(arguments[1], stringsAsFactors = TRUE, data.table = FALSE)
@@ -16,6 +16,7 @@ design <- switch(arguments[2],
   mahalanobis = on_logit(mahvars = ~columns),
   mahalanobis_caliper = on_logit(mahvars = ~columns, caliper = 0.2),
   optimal = on_logit(method = "optimal"),
+  stratification = on_logit(method = "subclass", subclass = 20),
   full = on_logit(method = "full"),
   coarsened_exact = MatchIt::matchit(formula, cohort, method = "cem", cutpoints = sapply(labs, function(lab) c(50, 1e3), simplify = FALSE))
 )
