@@ -35,7 +35,7 @@ class Target:
     @property
     def path(self) -> Path | None:
         path = Path(self.text)
-        return path if path.suffix.lower() in (".yaml", ".yml") or path.name != self.text else None
+        return path if path.suffix.lower() in (".yaml", ".yml") or path.name != self.text or path.is_file() else None
 
     @property
     def name(self) -> str:

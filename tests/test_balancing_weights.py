@@ -50,7 +50,9 @@ def stacked(data, method, estimand):
     given = oracle.main_effects(data), data["drug"].to_numpy(), data["score"].to_numpy(), method, estimand
     solution, influence = oracle.solve(lambda at: equations(at, *given), np.zeros(5 * given[0].shape[1] + 6))
     errors = np.linalg.norm(influence[-3:] - influence[-6:-3], axis=1)
-    return np.column_stack([solution[-3:] - solution[-6:-3], errors])[[ESTIMATORS.index(name) for name in allowed(method)]]
+    return np.column_stack([solution[-3:] - solution[-6:-3], errors])[
+        [ESTIMATORS.index(name) for name in allowed(method)]
+    ]
 
 
 def results(here, data, method, estimand, **changes):

@@ -44,7 +44,10 @@ def write(folder):
 
         matched = {"adjust": {"method": "nearest", "caliper": 0.2}, "gates": {"waive": {"max_smd": "A small sample"}}}
         binary = {"trial__outcomes": [{"column": "event", "type": "binary"}], "trial__estimand": "ATT"}
-        here.ask("register", here.edit(study="sealed", design=matched, **binary), "--key", "custodian.key")
+        matched["search"] = [{"name": "wide"}, {"name": "narrow", "adjust": {"method": "nearest", "caliper": 0.02}}]
+        dag = "dag { {age smoker site} -> {drug event}; drug -> event }"
+        here.ask("register", here.edit(study="sealed", design=matched, dag=dag, **binary), "--key", "custodian.key")
+        here.ask("rehearse", "sealed", "--runs", 10)
         freeze_and_release("sealed")
         (folder / "store.duckdb.gz").write_bytes(gzip.compress(here.store.read_bytes()))
         analyze("sealed")
