@@ -47,7 +47,7 @@ def _show_design(console: Console, summary: DesignSummary, with_balance: bool) -
         console.table(("Least balanced", "SMD before", "SMD after"), rows, numeric=(1, 2))
     for name, gate in summary.gates.items():
         if gate.passed:
-            console.say(f"Gate {name} passed: {gate.value:.3g}, against a limit of {gate.limit:g}.")
+            console.say(f"Gate {name} passed: {round(gate.value or 0, 6):.4g}, against a limit of {gate.limit:g}.")
         else:
             verdict = f"WAIVED ({gate.waived})" if gate.waived else "FAILED"
             console.say(f"Gate {name} {verdict}. {gate.finding}", alarm=True)

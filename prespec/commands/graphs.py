@@ -68,28 +68,28 @@ def dag(
 
     NAMES is one name, or several between commas; the option may also be repeated.
     """
-    from prespec.dag_session import DagSession
+    from prespec.dag_queries import DagQueries
 
     with command(as_json) as console:
-        session = DagSession(
+        queries = DagQueries(
             console, file, {"exposure": exposure, "outcome": outcome, "adjusted": adjust}, limit, latex
         )
         asks_separation, asks_rule = separate or other, rule or on or do
         if given and not (asks_separation or asks_rule):
             raise InputError("--given goes with --separate or --rule. To judge an adjustment set, pass --adjust.")
         if asks_separation:
-            session.separation(separate, other, given)
+            queries.separation(separate, other, given)
         if asks_rule:
-            session.rule(rule, on, do, given)
+            queries.rule(rule, on, do, given)
         if valid_set:
-            session.valid_set()
+            queries.valid_set()
         if not (asks_separation or asks_rule or valid_set):
-            session.everything()
+            queries.everything()
         for path, write in (
-            (svg, session.draw),
-            (swig, session.draw_single_world),
-            (equivalence, session.draw_equivalence_class),
-            (export, session.export),
+            (svg, queries.draw),
+            (swig, queries.draw_single_world),
+            (equivalence, queries.draw_equivalence_class),
+            (export, queries.export),
         ):
             if path:
                 write(path)

@@ -46,7 +46,7 @@ def _require_disjoint(groups: dict[str, Names]) -> None:
             raise InputError(f"`{shared[0]}` is both {one} and {other}. Keep one of the two.")
 
 
-class DagSession:
+class DagQueries:
     def __init__(self, console: Console, file: Path, marks: dict[str, Typed], limit: int, latex: bool) -> None:
         self.console, self.cap, self.latex = console, Cap.of(limit), latex
         self.dag = _read(file)
