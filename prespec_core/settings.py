@@ -1,7 +1,7 @@
 """The base of every model that users fill in from a protocol."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
 
@@ -19,6 +19,8 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, use_attribute_docstrings=False
     )
+
+    references: ClassVar[tuple[str, ...]] = ()  # a method's sources, for the report's methods section
 
     @model_validator(mode="before")
     @classmethod

@@ -35,7 +35,7 @@ class Units:
 def why_source_is_needed(roles: Roles, registered: Roles) -> str | None:
     """What an edit asks for that the stored baseline and the sealed outcomes cannot give."""
     new, old = roles.protocol, registered.protocol
-    for key in ("source", "id", "missing_values"):
+    for key in (*new.data.reading, "id", "period"):
         if getattr(new.data, key) != getattr(old.data, key):
             return f"changes `data.{key}`"
     for outcome in new.trial.outcomes:

@@ -12,7 +12,8 @@ from prespec_core.errors import Place, Problem
 from prespec_core.formula import parse_formula
 from prespec_core.terms import kind_faults, variables_in
 from prespec_core.wording import did_you_mean
-from studies.protocol.model import EVERY_COLUMN, Protocol
+from studies.protocol.data import EVERY_COLUMN
+from studies.protocol.model import Protocol
 from studies.protocol.roles import Roles
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from analyzer.estimators import Analysis
 from analyzer.outcome import Outcome
@@ -11,13 +11,9 @@ from designer.estimand import Estimand
 from designer.graph.syntax import parse_dag
 from designer.plan import Brief, DesignPlan, TreatmentKind
 from prespec_core.settings import Settings, Text
+from studies.protocol.data import Data
+from studies.protocol.manuscript import Manuscript
 from studies.sql import Sql
-
-EVERY_COLUMN = ""
-
-
-def _by_column(given: object) -> object:
-    return {EVERY_COLUMN: given} if isinstance(given, list) else given
 
 
 def _fit_for_a_file_name(name: str) -> str:
@@ -29,19 +25,6 @@ def _fit_for_a_file_name(name: str) -> str:
 def _acyclic(text: str) -> str:
     parse_dag(text)
     return text
-
-
-class Data(Settings):
-    source: Text
-    id: Text | None = None
-    cluster: Text | None = None
-    keep: tuple[Text, ...] = ()
-    derive: dict[Text, Sql] = Field(default_factory=dict)
-    missing_values: Annotated[dict[str, tuple[Text, ...]], BeforeValidator(_by_column)] = Field(default_factory=dict)
-
-    def missing_codes(self, column: str) -> tuple[str, ...] | None:
-        """None where the protocol does not say."""
-        return self.missing_values.get(column, self.missing_values.get(EVERY_COLUMN) if column != self.id else ())
 
 
 class Criterion(Settings):
@@ -127,6 +110,7 @@ class Protocol(Settings):
     dag: Annotated[Text, AfterValidator(_acyclic)] | None = None
     design: DesignPlan = DesignPlan()
     analyses: list[Analysis] = Field(min_length=1)
+    manuscript: Manuscript = Manuscript()
 
     @property
     def brief(self) -> Brief:
