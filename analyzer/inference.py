@@ -5,23 +5,38 @@ back through the outcome models to the weights, and through the weights to their
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from pydantic import BaseModel
 
-from analyzer.outcome_model import Predictions
 from analyzer.sample import FrozenDesign, Sample, Weights
 from designer.design import NO_SET
 from designer.equations import Equations
 from prespec_core.arrays import Floats, Integers
 from prespec_core.errors import Refusal
+from prespec_core.linear_algebra import independent_columns, inverse
 
-Measure = Literal["difference", "ratio", "odds_ratio"]
+Measure = Literal["difference", "ratio", "odds_ratio", "hazard_ratio", "rmst_difference"]
 MANY_CLUSTERS = 50
 Z_95 = NormalDist().inv_cdf(0.975)
+
+
+def is_ratio(measure: str) -> bool:
+    return measure.endswith("ratio")
+
+
+class Fitted(Protocol):
+    """Each unit's expected outcome in each arm."""
+
+    values: Floats
+    weights: Weights | None
+
+    def correction(self, slopes: Floats) -> Floats:
+        """Each unit's influence, through the fitting, on arm means with these slopes in the predictions."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +44,23 @@ class ArmMeans:
     """Every array has a row an arm, the controls' first.
 
     The means are ratios of sums, so a unit's influence with all models held fixed is the sum of
-    the slopes in its log weights.
+    the slopes in its log weights. Without any, the estimate has no interval.
     """
 
     values: Floats
     by_log_weight: list[tuple[Weights, Floats]]
-    by_prediction: list[tuple[Predictions, Floats]] = field(default_factory=list)
+    by_prediction: list[tuple[Fitted, Floats]] = field(default_factory=list)
+    by_log_odds: Floats | None = None  # where the propensity score enters otherwise than as a weight
     are_weighted_means: bool = False  # of the outcomes, under the design's weights and nothing else
+    are_levels: bool = True  # False where only their contrast has a meaning
+    bias: float = 0.0  # the interval is centred on the estimate less this
+    details: Callable[[], dict[str, Any]] = dict  # further fields of the Result; resamples never ask for them
+
+    @classmethod
+    def of_effect(cls, effect: float, influence: Floats, weights: Weights, base: float = 0.0) -> "ArmMeans":
+        """An effect that is no contrast of means. A ratio has a base of 1."""
+        slopes = np.stack([np.zeros_like(influence), influence])
+        return cls(np.array([base, effect]), [(weights, slopes)], are_levels=False)
 
 
 class Estimate(BaseModel):
@@ -46,7 +71,7 @@ class Estimate(BaseModel):
     p_value: float
 
 
-def influence_values(means: ArmMeans) -> Floats:
+def influence_values(means: ArmMeans, frozen: FrozenDesign) -> Floats:
     """Scaled so that a mean's variance is the sum of their squares."""
     by_log_weight = list(means.by_log_weight)
     for predictions, slopes in means.by_prediction:
@@ -61,75 +86,114 @@ def influence_values(means: ArmMeans) -> Floats:
             by_model[id(equations)] = equations, earlier[1] + slopes if earlier else slopes
     for equations, slopes in by_model.values():
         influence += equations.correction(slopes)
-    return influence
+    return influence if means.by_log_odds is None else influence + frozen.through_scores(means.by_log_odds)
 
 
-def _clustered(influence: Floats, clusters: Integers) -> float:
-    totals = np.bincount(clusters, influence)[np.bincount(clusters) > 0]
-    if totals.size < 2:
+def _clustered(influence: Floats, clusters: Integers) -> Floats:
+    present = np.bincount(clusters) > 0
+    totals, number = np.array([np.bincount(clusters, row)[present] for row in influence]), int(present.sum())
+    if number < 2:
         raise Refusal("The units form a single cluster or matched set, so no variance can be estimated.")
-    return float(totals @ totals) * totals.size / (totals.size - 1)
+    spread: Floats = totals @ totals.T * (number / (number - 1))
+    return spread
 
 
-def variance(influence: Floats, frozen: FrozenDesign) -> float:
+def covariance(influence: Floats, frozen: FrozenDesign) -> Floats:
+    """Of estimates with these influence values, a row each."""
     sets, clusters = frozen.dependence.clusters, frozen.clusters
     if sets is None:
-        return float(influence @ influence) if clusters is None else _clustered(influence, clusters)
+        return influence @ influence.T if clusters is None else _clustered(influence, clusters)
     sets = np.where(sets == NO_SET, sets.max() + np.cumsum(sets == NO_SET), sets)
     if clusters is None:
         return _clustered(influence, sets)
     # Matched sets cross the clusters (Cameron, Gelbach and Miller 2011); the floor keeps it positive.
     both = np.unique(sets * (int(clusters.max()) + 1) + clusters, return_inverse=True)[1]
     one_way = _clustered(influence, sets), _clustered(influence, clusters)
-    return max(sum(one_way) - _clustered(influence, both), *one_way)
+    two_way = one_way[0] + one_way[1] - _clustered(influence, both)
+    return max(*one_way, *[two_way] * bool(np.linalg.eigvalsh(two_way).min() > 0), key=np.trace)
 
 
 def on_scale(means: Floats, measure: Measure) -> tuple[Floats, Floats]:
     """The means on the scale where the measure is a difference, and the slopes of that change."""
-    if measure == "difference":
+    if not is_ratio(measure):
         return means, np.ones(2)
     if means.min() <= 0 or (measure == "odds_ratio" and means.max() >= 1):
         raise Refusal(
             f"The arms' estimated means are {means[0]:.4g} and {means[1]:.4g}, which have no "
             f"{measure.replace('_', ' ')}. Use `measure: difference`."
         )
-    if measure == "ratio":
-        return np.log(means), 1 / means
-    return np.log(means / (1 - means)), 1 / (means * (1 - means))
+    if measure == "odds_ratio":
+        return np.log(means / (1 - means)), 1 / (means * (1 - means))
+    return np.log(means), 1 / means
 
 
-def _tails(statistic: float, sample: Sample) -> tuple[float, float]:
-    """How many standard errors a 95% interval reaches, and the p-value. Few clusters need Student's t."""
+def degrees_of_freedom(sample: Sample) -> float:
+    """Infinite, unless an arm has few clusters."""
     clusters = sample.frozen.clusters
-    fewest = (
-        math.inf if clusters is None else min(np.unique(clusters[arm & sample.observed]).size for arm in sample.arms)
-    )
-    if fewest >= MANY_CLUSTERS:
-        return Z_95, math.erfc(statistic / math.sqrt(2))
+    if clusters is None:
+        return math.inf
+    fewest = min(np.count_nonzero(np.bincount(clusters[arm & sample.observed])) for arm in sample.arms)
     if fewest < 2:
         raise Refusal("An arm lies within one cluster, so the treatment's effect cannot be told from that cluster's.")
-    from scipy.special import stdtr, stdtrit
-
-    return float(stdtrit(fewest - 1, 0.975)), float(2 * stdtr(fewest - 1, -statistic))
+    return math.inf if fewest >= MANY_CLUSTERS else float(fewest - 1)
 
 
-def _contrast(means: ArmMeans, influence: Floats, arm: int, measure: Measure, sample: Sample) -> Estimate:
-    frozen, values = sample.frozen, means.values[[0, arm]]
-    scaled, slopes = on_scale(values, measure)
-    estimate, own = float(scaled[1] - scaled[0]), frozen.dependence.variance
-    if own and means.are_weighted_means and frozen.clusters is None and not np.isnan(sample.candidates_values).any():
-        se = math.sqrt(own(sample.candidates_values, slopes * [-1, 1]))
-    else:
-        se = math.sqrt(variance(slopes[1] * influence[arm] - slopes[0] * influence[0], frozen))
-    reach, p_value = _tails(abs(estimate) / se if se else 0, sample)
-    if not (math.isfinite(estimate) and 1e-12 * np.abs(slopes * values).max() < se < math.inf):
+def interval(effect: float, se: float, measure: Measure, freedom: float, bias: float = 0.0) -> Estimate:
+    """`effect` is on the scale where the measure is a difference."""
+    if not (math.isfinite(effect) and 0 < se < math.inf):
         raise Refusal("The variance is zero or could not be computed, so there is no interval.")
-    ends = np.array([estimate, estimate - reach * se, estimate + reach * se])
-    middle, lower, upper = ends if measure == "difference" else np.exp(np.clip(ends, -700, 700))
+    centre = effect - bias
+    if math.isinf(freedom):
+        reach, p_value = Z_95, math.erfc(abs(centre) / se / math.sqrt(2))
+    else:
+        from scipy.special import stdtr, stdtrit
+
+        reach, p_value = float(stdtrit(freedom, 0.975)), float(2 * stdtr(freedom, -abs(centre) / se))
+    ends = np.array([effect, centre - reach * se, centre + reach * se])
+    middle, lower, upper = np.exp(np.clip(ends, -700, 700)) if is_ratio(measure) else ends
     return Estimate(estimate=middle, se=se, lower=lower, upper=upper, p_value=p_value)
+
+
+def estimate_of(effect: float, influence: Floats, sample: Sample, measure: Measure = "difference") -> Estimate:
+    """For any one figure whose influence values have been carried through the fitted models."""
+    se = math.sqrt(covariance(influence[None], sample.frozen)[0, 0])
+    return interval(effect, se, measure, degrees_of_freedom(sample))
+
+
+def joint_p_value(effects: Floats, influence: Floats, sample: Sample) -> float | None:
+    """Wald's test that the effects are all 0: None where the clusters are too few for so many."""
+    from scipy.special import chdtrc, fdtrc
+
+    spread, freedom = covariance(influence, sample.frozen), degrees_of_freedom(sample)
+    used = independent_columns(spread)
+    statistic, tested = float(effects @ inverse(spread, used) @ effects), int(used.sum())
+    if not 0 < tested <= freedom:
+        return None
+    if math.isinf(freedom):
+        return float(chdtrc(tested, statistic))
+    left = freedom - tested + 1  # Hotelling's
+    return float(fdtrc(tested, left, statistic * left / (freedom * tested)))
+
+
+def effects_of(means: ArmMeans, measure: Measure) -> tuple[Floats, Floats]:
+    """Each later arm against the first, on the measure's scale, and the slopes of those in the arms' means."""
+    effects, slopes = np.zeros(means.values.size - 1), np.zeros((means.values.size - 1, means.values.size))
+    for row in range(effects.size):
+        scaled, slope = on_scale(means.values[[0, row + 1]], measure)
+        effects[row], slopes[row, [0, row + 1]] = scaled[1] - scaled[0], slope * [-1, 1]
+    return effects, slopes
 
 
 def contrasts(means: ArmMeans, measure: Measure, sample: Sample) -> list[Estimate]:
     """Each later arm against the first."""
-    influence = influence_values(means)
-    return [_contrast(means, influence, arm, measure, sample) for arm in range(1, means.values.size)]
+    frozen, (effects, slopes) = sample.frozen, effects_of(means, measure)
+    own, everyone = frozen.dependence.variance, sample.layers[0]
+    whole = sample.members is frozen.design.kept and frozen.clusters is None and not np.isnan(everyone).any()
+    if own and means.are_weighted_means and whole:
+        variances = [own(everyone, slopes[0])]
+    else:
+        variances = [covariance(row[None], frozen)[0, 0] for row in slopes @ influence_values(means, frozen)]
+    errors = np.sqrt(variances)
+    errors[errors <= 1e-12 * np.abs(slopes * means.values).max(axis=1)] = 0  # rounding alone
+    freedom = degrees_of_freedom(sample)
+    return [interval(effect, se, measure, freedom, means.bias) for effect, se in zip(effects, errors, strict=True)]

@@ -50,12 +50,12 @@ class Predictions:
         self, sample: Sample, terms: Terms, *, by_arm: bool, logistic: bool, weights: Weights | None = None
     ) -> None:
         frozen = sample.frozen
-        self.weights = weights
-        self.rows = rows_where(frozen.design.kept)
+        self.weights: Weights | None = weights
+        self.rows = rows_where(sample.members)
         self.models: list[tuple[_Model, ModelMatrix]] = []
-        columns, size = take(frozen.columns, self.rows), int(frozen.design.kept.sum())
+        columns, size = take(frozen.columns, self.rows), int(sample.members.sum())
         assignments = frozen.assignments(size)
-        self.values = np.zeros((len(assignments), frozen.size))
+        self.values: Floats = np.zeros((len(assignments), frozen.size))
         population = sample.population.values
         # Overlap weights all but remove the units that are separated, so those need no prediction.
         needed = (population > 1e-6 * population.max())[self.rows]

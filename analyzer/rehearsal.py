@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from analyzer.estimators.base import Estimator
-from analyzer.inference import Estimate, Measure, on_scale
+from analyzer.inference import Estimate, Measure, is_ratio, on_scale
 from analyzer.outcome import Outcome
-from analyzer.results import run_analysis
+from analyzer.results import by_outcome, run_analysis
 from analyzer.sample import FrozenDesign, Sample
-from analyzer.scenarios import SCENARIOS, Expected, Scenario, Simulator
+from analyzer.simulation import simulator_for
+from analyzer.simulation.base import SCENARIOS, Expected, Scenario
 from designer.gates import DETECTABLE_ERRORS
 from prespec_core.errors import Refusal
 from prespec_core.parallel import reproducible_arithmetic
@@ -45,12 +46,12 @@ def _summarise(row: Performance, measure: Measure, runs: list[tuple[float, Estim
     estimate, lower, upper, se, p_value = np.array(
         [[one.estimate, one.lower, one.upper, one.se, one.p_value] for _, one in runs]
     ).T
-    to_scale, back = (np.positive, np.positive) if measure == "difference" else (np.log, np.exp)
+    to_scale, back = (np.log, np.exp) if is_ratio(measure) else (np.positive, np.positive)
     row.truth, row.bias = float(back(truth.mean())), float(back(np.mean(to_scale(estimate) - truth)))
     row.coverage = float(np.mean((lower <= back(truth)) & (back(truth) <= upper)))
     row.power, row.detectable = (
         float(np.mean(p_value < 0.05)),
-        float(back(min(DETECTABLE_ERRORS * np.median(se), 1e300 if measure == "difference" else 700))),
+        float(back(min(DETECTABLE_ERRORS * np.median(se), 700 if is_ratio(measure) else 1e300))),
     )
     return row
 
@@ -60,28 +61,22 @@ def rehearse(
     frozen: FrozenDesign, outcomes: Sequence[Outcome], analyses: Sequence[Estimator], seed: int, runs: int | None
 ) -> Rehearsal:
     runs = runs or int(np.clip(UNITS_SIMULATED_BY_DEFAULT // frozen.size, FEWEST_RUNS_BY_DEFAULT, MOST_RUNS_BY_DEFAULT))
-    simulator, rehearsal = Simulator(frozen), Rehearsal(runs=runs, assumed={}, rows=[])
-    values = np.full(frozen.completed.included.size, np.nan)
-    for number, outcome in enumerate(outcomes):
-        own = [one for one in analyses if (one.outcome or outcomes[0].column) == outcome.column]
-        if not own:
-            continue
-        expected = rehearsal.assumed[outcome.column] = Expected.of(
-            outcome, frozen, any(one.measure == "ratio" for one in own)
-        )
+    rehearsal = Rehearsal(runs=runs, assumed={}, rows=[])
+    for outcome, own in by_outcome(outcomes, analyses):
+        simulator, number = simulator_for(frozen, outcome), outcomes.index(outcome)
+        expected = rehearsal.assumed[outcome.column] = simulator.expect(own)
         for scenario in SCENARIOS:
             random = np.random.default_rng([seed, number, SCENARIOS.index(scenario)])
             found: dict[str, dict[str | None, list[tuple[float, Estimate]]]] = {one.name: {} for one in own}
             for run in range(runs):
                 if run % 20 == 0:
                     announce(f"Rehearsing {outcome.column}, {scenario}: run {run + 1} of {runs}")
-                simulated = simulator.draw(outcome, expected, scenario, random)
-                values[frozen.rows] = simulated.values
-                sample = Sample(frozen, outcome, values)
+                simulated = simulator.draw(expected, scenario, random)
+                sample = Sample(frozen, outcome, frozen.among_eligible(simulated.values))
                 for analysis in own:
-                    for level, estimate in run_analysis(analysis, sample).estimates.items():
+                    for level, estimate in run_analysis(analysis, sample, in_full=False).estimates.items():
                         try:
-                            control, treated = on_scale(simulated.means, analysis.measure)[0]
+                            control, treated = on_scale(simulated.truth(analysis), analysis.measure)[0]
                         except Refusal:
                             continue
                         found[analysis.name].setdefault(level, []).append((treated - control, estimate))

@@ -1,12 +1,14 @@
 """What an estimator is given: the frozen design's units, their weights, and one outcome."""
 
-from dataclasses import dataclass, replace
+import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from analyzer.outcome import Outcome
 from designer.adjustment.base import Candidates, Settled
+from designer.adjustment.tilting import BalanceEquations
 from designer.design import Design, Fate
 from designer.equations import Equations, LogisticEquations
 from designer.estimand import Estimand
@@ -15,7 +17,7 @@ from designer.plan import Brief
 from designer.propensity.base import Task
 from designer.propensity.generalized import weigh_generalized
 from prespec_core.arrays import Flags, Floats, expit
-from prespec_core.columns import Categorical, Column, Columns, Numeric, Rows, rows_where, take
+from prespec_core.columns import Categorical, Column, Columns, Kind, Numeric, Rows, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.formula import parse_formula
 from prespec_core.model_matrix import ModelMatrix
@@ -46,6 +48,7 @@ class FrozenDesign:
         self.rows: Rows = rows_where(analysed)
         self.cohort = cohort = completed.cohort.take(rows_where(analysed[completed.included]))
         self.design, self.completed, self.estimand = design.take(self.rows), completed, brief.estimand
+        self.brief = brief
         self.treatment, self.size, self.clusters = treatment, cohort.size, cohort.clusters
         self.propensity_terms = terms = plan.propensity_terms(completed)
         self.arms: Flags = cohort.arm == np.arange(len(cohort.arm_names))[:, None]
@@ -94,42 +97,88 @@ class FrozenDesign:
     @cached_property
     def population(self) -> Weights:
         values = self.estimand.population(self.cohort.treated, self.design.propensity) * self.design.kept
-        if isinstance(self.score, LogisticEquations) and self.estimand is Estimand.ATO:
-            moves = self.score.log_weight_slope != 0  # a clipped score does not
-            return Weights(values, (replace(self.score, log_weight_slope=moves * (1 - 2 * self.design.propensity)),))
+        if self.estimand is Estimand.ATO and self.score:
+            return Weights(values, (_ThroughScores(self, 1 - 2 * self.design.propensity),))
         return Weights(values)
+
+    def through_scores(self, slopes: Floats) -> Floats:
+        """Each unit's influence, through the propensity model, on estimates with these slopes in the log odds."""
+        if isinstance(self.score, LogisticEquations):
+            moves = np.isclose(self.score.chance, self.design.propensity, rtol=1e-7, atol=0)  # a clipped score does not
+            return self.score.through_log_odds(slopes, moves)
+        if isinstance(self.score, BalanceEquations):
+            return self.score.through_log_odds(slopes)
+        return np.zeros_like(slopes)
+
+    def among_eligible(self, values: Floats) -> Floats:
+        """Values of these units, laid out as sealed outcomes are."""
+        spread = np.full((*values.shape[:-1], self.completed.included.size), np.nan)
+        spread[..., self.rows] = values
+        return spread
+
+
+@dataclass(frozen=True)
+class _ThroughScores:
+    frozen: FrozenDesign
+    log_weight_slope: Floats
+
+    def correction(self, slopes: Floats) -> Floats:
+        return self.frozen.through_scores(slopes * self.log_weight_slope)
 
 
 class Sample:
-    def __init__(self, frozen: FrozenDesign, outcome: Outcome, values: Floats) -> None:
-        """`values` covers every eligible unit, with NaN where the outcome is missing."""
-        self.frozen, self.outcome = frozen, outcome
-        values = values[frozen.rows]
-        self.observed: Flags = frozen.design.kept & ~np.isnan(values)
-        self.values: Floats = np.where(self.observed, values, 0.0)
-        self.arms = frozen.arms
-        self.candidates_values = values
+    def __init__(self, frozen: FrozenDesign, outcome: Outcome, sealed: Floats, *, is_dry_run: bool = False) -> None:
+        """`sealed` has a column for every eligible unit, and NaN where the outcome is missing.
+
+        Its rows are the outcome's own (a time has its event: 0 for none, 1, or 2 for a competing one), then the
+        strategy's sealed columns, then the outcome's `missing_predictors`. A category is a code from 0.
+        """
+        self.frozen, self.outcome, self.arms = frozen, outcome, frozen.arms
+        self.is_dry_run = is_dry_run  # only whether an analysis runs matters, so slow work may be cut short
+        self.sealed: Floats = np.atleast_2d(sealed)
+        self.layers: Floats = self.sealed[:, frozen.rows]
+        self.members: Flags = frozen.design.kept
+        self.observed: Flags = self.members & ~np.isnan(self.layers[0])
+        self.values: Floats = np.where(self.observed, self.layers[0], 0.0)
+
+    def within(self, units: Flags) -> "Sample":
+        """A subgroup, under the whole study's weights."""
+        whole, part = self.observation_weights, copy.copy(self)
+        part.members, part.observed, part.values = self.members & units, self.observed & units, self.values * units
+        part.observation_weights = whole * Weights(units.astype(float))
+        return part
 
     @cached_property
     def observation_weights(self) -> Weights:
         """0 for a unit without an outcome, and for the others 1, or 1 over their chance of having one."""
-        kept = self.frozen.design.kept
-        if self.outcome.missing != "weight" or np.array_equal(self.observed, kept):
+        if self.outcome.missing != "weight" or np.array_equal(self.observed, self.members):
             return Weights(self.observed.astype(float))
-        rows = rows_where(kept)
+        frozen, outcome, rows = self.frozen, self.outcome, rows_where(self.members)
+        later = {
+            name: as_column(values[rows], kind)
+            for (name, kind), values in zip(
+                reversed(outcome.missing_predictors.items()), self.layers[::-1], strict=False
+            )
+        }
+        terms = merged(main_effects([frozen.treatment, *outcome.missing_predictors]), frozen.propensity_terms)
+        terms = frozen.terms(outcome.missing_terms) if outcome.missing_terms else terms
         observed = self.observed[rows]
-        terms = merged(main_effects([self.frozen.treatment]), self.frozen.propensity_terms)
-        matrix = ModelMatrix.of(terms, take(self.frozen.columns, rows), observed.size)
+        matrix = ModelMatrix.of(terms, {**take(frozen.columns, rows), **later}, observed.size)
         fit = fit_logistic(matrix, observed)
-        if not fit.converged or (fit.separated() & ~observed & (self.frozen.weights.values[rows] > 1e-6)).any():
+        if not fit.converged or (fit.separated() & ~observed & (frozen.weights.values[rows] > 1e-6)).any():
             raise Refusal(
-                f"Some kinds of unit never have `{self.outcome.column}`, so no weight can stand in for them "
+                f"Some kinds of unit never have `{outcome.column}`, so no weight can stand in for them "
                 f"(see {', '.join(fit.runaway_columns())}). Merge those levels, or use `missing: exclude`."
             )
         chance = expit(matrix.combine(fit.coefficients))
-        values = np.zeros(kept.size)
+        values = np.zeros(frozen.size)
         values[rows] = observed / chance
         return Weights(values, (LogisticEquations(matrix, observed, chance, chance - 1, rows),))
+
+    @property
+    def model_weights(self) -> Weights | None:
+        """For an otherwise unweighted outcome model, which cannot hold what comes after treatment."""
+        return self.observation_weights if self.outcome.missing_predictors else None
 
     @property
     def design_weights(self) -> Weights:
@@ -142,6 +191,14 @@ class Sample:
     @property
     def population(self) -> Weights:
         """How much each unit counts in the population that the means describe."""
-        if self.outcome.missing == "exclude":
-            return self.frozen.population * Weights(self.observed.astype(float))
-        return self.frozen.population
+        units = self.observed if self.outcome.missing == "exclude" else self.members
+        whole = self.frozen.population
+        return whole if np.array_equal(units, self.frozen.design.kept) else whole * Weights(units.astype(float))
+
+
+def as_column(sealed: Floats, kind: Kind) -> Column:
+    """The vault keeps no level's name, since its length would tell of the values."""
+    if kind == "numeric":
+        return Numeric(sealed)
+    codes = sealed.astype(np.int32)
+    return Categorical(codes, tuple(f"level {code + 1}" for code in range(int(codes.max()) + 1)))

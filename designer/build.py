@@ -1,6 +1,8 @@
 """The design stage, start to end: score, trim, adjust, measure, judge."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +41,7 @@ class _Scored:
 @dataclass(frozen=True)
 class _Built:
     design: Design
-    alone: Violations
+    alone: Callable[[], Violations]
     first_propensity: Floats | None = None
     facts: dict[str, Any] = field(default_factory=dict)  # fields of the summary that only the method knows
 
@@ -108,7 +110,7 @@ def _build_two_arms(cohort: Cohort, terms: Terms, brief: Brief) -> _Built:
         "total_distance": adjusted.total_distance,
         "caliper_width": adjusted.caliper_width,
     }
-    alone = find_violations(scored.cohort, kept, scores, brief.estimand, plan.strategy == "randomized")
+    alone = partial(find_violations, scored.cohort, kept, scores, brief.estimand, plan.strategy == "randomized")
     return _Built(design, alone, scored.first_propensity, facts)
 
 
@@ -123,25 +125,42 @@ def _build_generalized(cohort: Cohort, terms: Terms, brief: Brief) -> _Built:
         design.weight[:], design.propensity[:], scores = adjusted.weight, fitted.propensity, fitted.against_the_rest
         facts = {"redundant_columns": fitted.redundant, "notes": list(adjusted.notes)}
     if isinstance(cohort.treatment, Numeric):
-        return _Built(design, find_dose_violations(cohort), facts=facts)
-    return _Built(design, find_level_violations(cohort, scores, brief.plan.strategy == "randomized"), facts=facts)
+        return _Built(design, partial(find_dose_violations, cohort), facts=facts)
+    return _Built(
+        design, partial(find_level_violations, cohort, scores, brief.plan.strategy == "randomized"), facts=facts
+    )
+
+
+def require_complete_arms(completed: Completed) -> None:
+    cohort, fix = completed.cohort, "Use `indicator`, or drop the covariate."
+    _require_every_arm(cohort, np.ones(cohort.size, bool), "`design.missing: exclude`", fix)
 
 
 @reproducible_arithmetic()
 def build_design(completed: Completed, brief: Brief) -> tuple[Design, DesignSummary]:
     """Raises Refusal where no design can be built."""
-    cohort, plan = completed.cohort, brief.plan
-    everyone = np.ones(cohort.size, bool)
-    _require_every_arm(cohort, everyone, "`design.missing: exclude`", "Use `indicator`, or drop the covariate.")
-    build = _build_two_arms if len(cohort.arm_names) == 2 else _build_generalized
-    built = build(cohort, plan.propensity_terms(completed), brief)
+    return brief.plan.build(completed, brief)
+
+
+def _adjust(completed: Completed, brief: Brief) -> tuple[Design, _Built]:
+    require_complete_arms(completed)
+    build = _build_two_arms if len(completed.cohort.arm_names) == 2 else _build_generalized
+    built = build(completed.cohort, brief.plan.propensity_terms(completed), brief)
     design = Design.dropping_all(completed.included.size, Fate.INCOMPLETE)
     design.put(rows_where(completed.included), built.design)
+    return design, built
 
+
+def arrange_adjusted(completed: Completed, brief: Brief) -> Design:
+    return _adjust(completed, brief)[0]
+
+
+def build_adjusted(completed: Completed, brief: Brief) -> tuple[Design, DesignSummary]:
+    cohort, plan, (design, built) = completed.cohort, brief.plan, _adjust(completed, brief)
     announce("Measuring balance")
     summary = measure_design(design, completed, brief, built.first_propensity).model_copy(update=built.facts)
     spread = brief.outcome_spread
     if spread and isinstance(cohort.treatment, Numeric):
         spread /= float(cohort.treatment.values.std())
-    summary.gates = plan.gates.judge(plan.strategy, summary, built.alone, spread)
+    summary.gates = plan.gates.judge(plan.strategy, summary, built.alone(), spread, {})
     return design, summary

@@ -1,6 +1,6 @@
 """All that the designer is shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ class Cohort:
     covariates: Columns  # the adjustment set
     clusters: Integers | None = None
     known_propensity: Floats | None = None
+    auxiliary: Columns = field(default_factory=dict)  # the strategy's own baseline columns, such as instruments
 
     @classmethod
     def of_two_arms(cls, treated: Flags, covariates: Columns) -> "Cohort":
@@ -47,4 +48,5 @@ class Cohort:
             take(self.covariates, rows),
             None if self.clusters is None else self.clusters[rows],
             None if self.known_propensity is None else self.known_propensity[rows],
+            take(self.auxiliary, rows),
         )

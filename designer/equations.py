@@ -32,8 +32,12 @@ class LogisticEquations:
         return logistic_bread(self.matrix, self.chance)
 
     def correction(self, slopes: Floats) -> Floats:
+        return self.through_log_odds(slopes, self.log_weight_slope)
+
+    def through_log_odds(self, slopes: Floats, factor: Floats | Flags) -> Floats:
+        """The same for estimates whose slopes in the model's log odds are `slopes` times `factor`."""
         influence = np.zeros_like(slopes)
-        by_log_odds = slopes[:, self.rows] * self.log_weight_slope
+        by_log_odds = slopes[:, self.rows] * factor
         (gradients,) = self.matrix.total(lambda block, rows: (by_log_odds[:, rows] @ block.T,))
         influence[:, self.rows] = self.matrix.combine(gradients @ self._bread) * (self.response - self.chance)
         return influence

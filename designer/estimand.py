@@ -13,6 +13,7 @@ class Estimand(StrEnum):
     ATC = "ATC"
     ATO = "ATO"
     ITT = "ITT"
+    LATE = "LATE"
 
     @property
     def focal_arm(self) -> bool | None:
@@ -27,6 +28,7 @@ class Estimand(StrEnum):
             Estimand.ATC: "the average effect in the controls",
             Estimand.ATO: "the average effect in the overlap population, where either arm was likely",
             Estimand.ITT: "the average effect of assignment in all eligible units",
+            Estimand.LATE: "the local average effect, in the units whose treatment an instrument or a cutoff decides",
         }[self]
 
     def members(self, treated: Flags) -> Flags:
@@ -50,3 +52,6 @@ class Estimand(StrEnum):
             return 1 - propensity - treated
         slope: Floats = (propensity if self.focal_arm is None else float(self.focal_arm)) - treated.astype(float)
         return slope
+
+
+AVERAGES = (Estimand.ATE, Estimand.ATT, Estimand.ATC, Estimand.ATO)

@@ -1,7 +1,7 @@
 """The conditions that a design must meet, or have waived, before it can be frozen."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -10,16 +10,19 @@ from designer.summary import DesignSummary, GateResult
 from prespec_core.settings import Settings, Text
 from prespec_core.wording import join
 
+StrategyGate = Literal["min_f", "min_density_p", "min_continuity_p", "min_trend_p"]
 GateName = Literal[
-    "max_smd", "positivity", "min_ess", "max_variance_ratio", "max_ks", "min_equipoise", "max_dropped", "max_mde"
-]
+    "max_smd", "positivity", "min_ess", "max_variance_ratio", "max_ks", "min_equipoise", "max_dropped", "max_mde",
+    "max_ease", StrategyGate,
+]  # fmt: skip
+STRATEGY_GATES: tuple[StrategyGate, ...] = get_args(StrategyGate)
 DEFAULT_MAX_SMD = 0.1
 # A two-sided test at 5% has 80% power against this many standard errors.
 DETECTABLE_ERRORS = 2.8016
 _REBALANCE = "Add terms to the propensity model, trim, or adjust in another way."
 
 
-def _verdict(value: float | None, limit: float, at_most: bool, finding: str, remedy: str) -> GateResult:
+def verdict(value: float | None, limit: float, at_most: bool, finding: str, remedy: str) -> GateResult:
     if value is not None and (value <= limit if at_most else value >= limit):
         return GateResult(value=value, limit=limit, passed=True)
     finding = "It cannot be computed for this design." if value is None else finding.replace("VALUE", f"{value:.3g}", 1)
@@ -29,8 +32,17 @@ def _verdict(value: float | None, limit: float, at_most: bool, finding: str, rem
 def _by_column(values: Mapping[str, float], limit: float, what: str, none_passes: float | None) -> GateResult:
     over = sorted((name for name in values if not values[name] <= limit), key=lambda name: -values[name])
     worst = join((f"`{name}` ({values[name]:.3f})" for name in over), most=6)
-    result = _verdict(max(values.values(), default=none_passes), limit, True, "", _REBALANCE)
+    result = verdict(max(values.values(), default=none_passes), limit, True, "", _REBALANCE)
     return result.model_copy(update={"finding": f"The {what} exceeds {limit:g} for {worst}."}) if over else result
+
+
+def positivity_verdict(alone: Violations, arms: int) -> GateResult:
+    if not alone.units:
+        return GateResult(value=0, limit=0, passed=True)
+    finding = f"Some units have no counterpart under another treatment: {join(alone.causes, most=6)}."
+    remedy = "Exclude them under `trial.eligibility`, merge rare levels, or add a term that the model lacks."
+    remedy += " Or trim, or choose another estimand." * (arms == 2)
+    return GateResult(value=alone.units, limit=0, passed=False, finding=finding, remedy=remedy)
 
 
 class Gates(Settings):
@@ -41,36 +53,44 @@ class Gates(Settings):
     min_equipoise: float | None = Field(None, gt=0, le=1)
     max_dropped: float | None = Field(None, ge=0, le=1)
     max_mde: float | None = Field(None, gt=0)
+    max_ease: float | None = Field(None, gt=0)  # judged after the freeze, on the negative controls
+    min_f: float | None = Field(None, gt=0)
+    min_density_p: float | None = Field(None, gt=0, lt=1)
+    min_continuity_p: float | None = Field(None, gt=0, lt=1)
+    min_trend_p: float | None = Field(None, gt=0, lt=1)
     waive: dict[GateName, Text] = Field(default_factory=dict)
 
     def judge(
-        self, strategy: str, summary: DesignSummary, alone: Violations, spread: float | None
+        self,
+        strategy: str,
+        summary: DesignSummary,
+        alone: Violations | None,
+        spread: float | None,
+        own: Mapping[GateName, GateResult],
     ) -> dict[str, GateResult]:
         """`spread` is the primary outcome's assumed standard deviation; with a dose, over the dose's."""
-        return {
-            name: result if result.passed else result.model_copy(update={"waived": self.waive.get(name)})
-            for name, result in self._results(strategy, summary, alone, spread)
-        }
+        results = (*own.items(), *self._results(strategy, summary, alone, spread))
+        return {name: self.with_waiver(name, result) for name, result in results}
+
+    def with_waiver(self, name: GateName, result: GateResult) -> GateResult:
+        return result if result.passed else result.model_copy(update={"waived": self.waive.get(name)})
 
     def _results(
-        self, strategy: str, summary: DesignSummary, alone: Violations, spread: float | None
+        self, strategy: str, summary: DesignSummary, alone: Violations | None, spread: float | None
     ) -> Iterator[tuple[GateName, GateResult]]:
         rows, has_arms = summary.balance, len(summary.arms) > 1
         if limit := self.max_smd or (DEFAULT_MAX_SMD if strategy == "backdoor" else None):
             what = "standardised difference" if has_arms else "correlation with the dose"
             yield "max_smd", _by_column({name: abs(row.smd_after) for name, row in rows.items()}, limit, what, 0)
-        finding = f"Some units have no counterpart under another treatment: {join(alone.causes, most=6)}."
-        remedy = "Exclude them under `trial.eligibility`, merge rare levels, or add a term that the model lacks."
-        remedy += " Or trim, or choose another estimand." * (len(summary.arms) == 2)
-        positivity = GateResult(value=alone.units, limit=0, passed=False, finding=finding, remedy=remedy)
-        yield "positivity", positivity if alone.units else GateResult(value=0, limit=0, passed=True)
+        if alone is not None:
+            yield "positivity", positivity_verdict(alone, len(summary.arms))
         if self.min_ess:
             smallest = min(arm.ess for arm in summary.arms)
             finding, remedy = (
                 "The smallest effective sample size of an arm is VALUE.",
                 "Trim, truncate the weights, or estimate the ATO.",
             )
-            yield "min_ess", _verdict(smallest, self.min_ess, False, finding, remedy)
+            yield "min_ess", verdict(smallest, self.min_ess, False, finding, remedy)
         if self.max_variance_ratio:
             ratios = {
                 name: max(ratio, 1 / max(ratio, 1e-9))
@@ -87,17 +107,17 @@ class Gates(Settings):
         if self.min_equipoise:
             finding = "A share of VALUE of the units has a preference score between 0.3 and 0.7."
             remedy = "It needs a propensity model. Narrow the eligibility, or choose another comparator."
-            yield "min_equipoise", _verdict(summary.equipoise, self.min_equipoise, False, finding, remedy)
+            yield "min_equipoise", verdict(summary.equipoise, self.min_equipoise, False, finding, remedy)
         if self.max_dropped is not None:
             finding, remedy = (
                 "The design drops a share of VALUE of the estimand's population.",
                 "Loosen the trimming or the caliper, or weight.",
             )
-            yield "max_dropped", _verdict(summary.population_dropped, self.max_dropped, True, finding, remedy)
+            yield "max_dropped", verdict(summary.population_dropped, self.max_dropped, True, finding, remedy)
         if self.max_mde:
             detectable = spread and DETECTABLE_ERRORS * spread * summary.error_per_spread
             finding, remedy = (
                 "The smallest difference that has 80% power is VALUE.",
                 "Widen the eligibility, or choose a design that keeps more.",
             )
-            yield "max_mde", _verdict(detectable, self.max_mde, True, finding, remedy)
+            yield "max_mde", verdict(detectable, self.max_mde, True, finding, remedy)

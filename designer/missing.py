@@ -30,13 +30,19 @@ class Completed:
 
 
 def complete(cohort: Cohort, rule: MissingRule | None) -> Completed:
-    gaps = {name: lacking for name, column in cohort.covariates.items() if (lacking := column.missing()).any()}
+    needed = {**cohort.covariates, **cohort.auxiliary}
+    gaps = {name: lacking for name, column in needed.items() if (lacking := column.missing()).any()}
     counts = {name: int(lacking.sum()) for name, lacking in gaps.items()}
     everyone = np.ones(cohort.size, bool)
     if not gaps:
         return Completed(cohort, everyone, cohort.arm)
     if empty := [name for name in gaps if counts[name] == cohort.size]:
         raise InputError(f"`{empty[0]}` is missing for every eligible unit. Remove it from `covariates`.")
+    if rule != "exclude" and (own := [name for name in gaps if name in cohort.auxiliary]):
+        raise InputError(
+            f"`{own[0]}`, which the strategy rests on, is missing for {count(counts[own[0]], 'unit')}. Set "
+            "`design.missing: exclude` to drop and count those units, or complete the data."
+        )
     if rule is None:
         where = join(f"`{name}` ({count(number, 'unit')})" for name, number in counts.items())
         raise InputError(

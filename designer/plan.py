@@ -1,21 +1,26 @@
 """The `design` section of a protocol."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator
 
 from designer.adjustment import Adjust, AnyAdjustment
 from designer.adjustment.unadjusted import Unadjusted
 from designer.adjustment.weighting import Weighting
-from designer.estimand import Estimand
-from designer.gates import Gates
+from designer.design import Design
+from designer.estimand import AVERAGES, Estimand
+from designer.gates import STRATEGY_GATES, GateName, Gates
+from designer.identification import Identification, Question
 from designer.missing import Completed, MissingRule
 from designer.propensity import AnyPropensity, Propensity
 from designer.propensity.known import Known
 from designer.propensity.logistic import Logistic
+from designer.summary import DesignSummary
 from designer.trimming import NoTrimming, Trimming
+from prespec_core.columns import Kind
 from prespec_core.errors import Problem
 from prespec_core.formula import parse_formula
 from prespec_core.settings import Settings, Text
@@ -42,7 +47,9 @@ def _auto_is_no_list(given: Any) -> Any:
 
 
 class DesignPlan(Settings):
-    strategy: Literal["backdoor", "randomized"] = "backdoor"
+    """What all strategies share. Each is a subclass in `designer.strategies`."""
+
+    strategy: str
     missing: MissingRule | None = None
     propensity: Propensity | None = None
     trim: Trimming = NoTrimming()
@@ -52,11 +59,35 @@ class DesignPlan(Settings):
     search: Annotated[tuple[Recipe, ...] | None, BeforeValidator(_auto_is_no_list)] = None  # empty means `auto`
     rank_by: tuple[Ranking, ...] = ("gates", "population", "ess")
 
+    assignment: ClassVar[str]  # how the emulated trial assigns treatment
+    estimands: ClassVar[tuple[Estimand, ...]] = AVERAGES
+    own_gates: ClassVar[tuple[GateName, ...]] = ()
+
+    @abstractmethod
+    def identify(self, question: Question) -> Identification:
+        """Raises Refusal, naming the node at fault, if the graph does not identify the effect in this way."""
+
+    @abstractmethod
+    def build(self, completed: Completed, brief: "Brief") -> tuple[Design, DesignSummary]:
+        """Raises Refusal where no design can be built."""
+
+    @abstractmethod
+    def arrange(self, completed: Completed, brief: "Brief") -> Design:
+        """The same design without its diagnostics, as a resample needs it."""
+
+    @property
+    def baseline_columns(self) -> dict[str, Kind | None]:
+        """What the strategy reads blind, beside the covariates. Under None, text is categorical."""
+        return {}
+
+    @property
+    def sealed_columns(self) -> dict[str, Kind | None]:
+        """What it needs from after treatment, which is sealed with each outcome."""
+        return {}
+
     @property
     def adjustment(self) -> AnyAdjustment:
-        # Unequal chances of assignment confound a randomized study too.
-        confounded = self.strategy == "backdoor" or isinstance(self.propensity, Known)
-        return self.adjust or (Weighting() if confounded else Unadjusted())
+        return self.adjust or Unadjusted()
 
     @property
     def propensity_model(self) -> AnyPropensity | None:
@@ -110,11 +141,22 @@ class DesignPlan(Settings):
             sentences.append(f"Scores were clipped to lie between {model.clip:g} and {1 - model.clip:g}.")
         return " ".join([*sentences, method.describe(estimand)])
 
+    def strategy_problems(self, estimand: Estimand) -> Iterator[Problem]:
+        if estimand not in self.estimands:
+            way = {Estimand.ITT: "randomized", Estimand.LATE: "instrument"}.get(estimand)
+            yield Problem(
+                ("strategy",),
+                f"`strategy: {self.strategy}` does not give the {estimand}. Set `trial.estimand` to "
+                f"{join(self.estimands, 'or')}{f', or use `strategy: {way}`' if way else ''}.",
+            )
+        for gate in STRATEGY_GATES:
+            if getattr(self.gates, gate) is not None and gate not in self.own_gates:
+                yield Problem(("gates", gate), f"`strategy: {self.strategy}` has no gate `{gate}`. Remove it.")
+
     def problems(self, estimand: Estimand, kind: TreatmentKind, adjustment_set: Mapping[str, str]) -> Iterator[Problem]:
         method = self.adjustment
-        if estimand is Estimand.ITT and self.strategy != "randomized":
-            yield Problem(("strategy",), "The ITT is the effect of a random assignment. Set `strategy: randomized`.")
-        if estimand not in method.estimands:
+        yield from self.strategy_problems(estimand)
+        if estimand in self.estimands and estimand not in method.estimands:
             yield Problem(
                 ("adjust", "method"),
                 f"`{method.method}`, with these settings, cannot estimate the {estimand}. Set `trial.estimand` to "

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from prespec_core.arrays import Flags, Integers, Numbers, spread_sample
 
 Rows = slice | Integers
+Kind = Literal["numeric", "categorical"]
 
 
 @dataclass(frozen=True)

@@ -114,8 +114,10 @@ class Study:
         """The only keys at hand are those that an unlock has put on record."""
         registered = version.registration.event
         keys = {name: version.registration.keys[name] for name in version.protocol.outcome_columns}
-        opened = open_outcomes(self.table(registered.vault), keys, registered.seal.baseline_digest)
-        return {name: values[self.units(version).stored_rows] for name, values in opened.items()}
+        opened = open_outcomes(
+            self.table(registered.vault), keys, registered.seal.baseline_digest, self.table(registered.baseline).height
+        )
+        return {name: values.take(self.units(version).stored_rows, axis=1) for name, values in opened.items()}
 
     def estimate(self, version: Version) -> dict[str, Result]:
         protocol, outcomes = version.protocol, self.outcomes(version)

@@ -16,7 +16,8 @@ from designer.build import build_design
 from designer.cohort import Cohort
 from designer.estimand import Estimand
 from designer.missing import complete
-from designer.plan import Brief, DesignPlan
+from designer.plan import Brief
+from designer.strategies.backdoor import Backdoor
 from prespec_core.columns import Categorical
 from tests import oracle
 from tests.support import cohort
@@ -139,7 +140,7 @@ def test_exact_matching_in_small_cells_has_an_honest_standard_error(cell_size):
     completed = complete(
         Cohort.of_two_arms(treated, {"cell": Categorical(cell, tuple(map(str, np.unique(cell))))}), None
     )
-    brief = Brief(DesignPlan.model_validate({"adjust": {"method": "exact"}}), Estimand.ATE)
+    brief = Brief(Backdoor.model_validate({"adjust": {"method": "exact"}}), Estimand.ATE)
     frozen = FrozenDesign(build_design(completed, brief)[0], completed, brief, "drug")
     plan, outcomes = [Difference(name="a", estimator="difference")], [Outcome(column="y", type="continuous")]
     errors = [run_analyses(frozen, outcomes, {"y": cell + random.normal(size=1200)}, plan)["a"].se for _ in range(30)]

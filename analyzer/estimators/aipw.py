@@ -13,7 +13,8 @@ class Aipw(Predicting):
     needs_propensity: ClassVar[bool] = True
 
     def arm_means(self, sample: Sample) -> ArmMeans:
-        weights, population, predictions = sample.propensity_weights, sample.population, self.predict(sample)
+        weights, population = sample.propensity_weights, sample.population
+        predictions = self.predict(sample, sample.model_weights)
         size = population.values.sum()
         shares, arm_shares = population.values / size, sample.arms * (weights.values / size)
         residuals = arm_shares * (sample.values - predictions.values)

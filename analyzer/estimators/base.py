@@ -1,20 +1,26 @@
 """What every estimator declares, and the checks of what fits with what."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from analyzer.inference import ArmMeans, Measure
-from analyzer.outcome import Outcome
+from pydantic import Field
+
+from analyzer.inference import ArmMeans, Fitted, Measure
+from analyzer.outcome import Outcome, OutcomeType
 from analyzer.outcome_model import Predictions
 from analyzer.sample import Sample, Weights
+from designer.estimand import Estimand
 from designer.plan import DesignPlan, TreatmentKind
+from prespec_core.columns import Kind
 from prespec_core.errors import Problem
 from prespec_core.formula import Formula, parse_formula
 from prespec_core.settings import Settings, Text
 from prespec_core.terms import main_effects, merged, variables_in
-from prespec_core.wording import names
+from prespec_core.wording import did_you_mean, names
+
+SensitivityName = Literal["e_value", "rosenbaum", "omitted_variable", "marginal", "placebo"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Context:
     outcome: Outcome
     treatment: str
     kind: TreatmentKind
+    estimand: Estimand
+    covariates: Mapping[str, Kind]  # the adjustment set
 
 
 class Estimator(Settings):
@@ -32,10 +40,18 @@ class Estimator(Settings):
     estimator: str
     outcome: Text | None = None
     measure: Measure = "difference"
-    variance: Literal["sandwich"] = "sandwich"
+    variance: Literal["sandwich", "bootstrap"] = "sandwich"
+    resamples: int = Field(1000, ge=50, le=100_000)
+    subgroups: tuple[Text, ...] = ()
+    sensitivity: tuple[SensitivityName, ...] = ()
 
     measures: ClassVar[tuple[Measure, ...]] = ("difference", "ratio", "odds_ratio")
+    strategies: ClassVar[tuple[str, ...]] = ("backdoor", "randomized")
+    outcome_types: ClassVar[tuple[OutcomeType, ...]] = ("continuous", "binary")
     needs_propensity: ClassVar[bool] = False
+    takes_levels: ClassVar[bool] = True
+    takes_subgroups: ClassVar[bool] = True
+    takes_bootstrap: ClassVar[bool] = True
     takes_doses: ClassVar[bool] = False
 
     @abstractmethod
@@ -49,14 +65,49 @@ class Estimator(Settings):
         """A sentence that must go with the estimate, where it is not the estimand's plain effect."""
         return None
 
+    def estimand(self, sample: Sample) -> Estimand:
+        return sample.frozen.estimand
+
+    def misfit(self, context: Context) -> str | None:
+        """Why the estimator does not suit the study at all, if it does not."""
+        if context.plan.strategy not in self.strategies:
+            return f"`strategy: {context.plan.strategy}`"
+        if context.outcome.type not in self.outcome_types:
+            return f"a {context.outcome.type} outcome"
+        if (context.kind == "continuous" and not self.takes_doses) or (
+            context.kind == "levels" and not self.takes_levels
+        ):
+            return "a dose" if context.kind == "continuous" else "a treatment with several levels"
+        return None
+
+    def _option_problems(self, context: Context) -> Iterator[Problem]:
+        if "resamples" in self.model_fields_set and self.variance != "bootstrap":
+            yield Problem(("resamples",), "`resamples` is for `variance: bootstrap`. Set that, or remove it.")
+        if self.variance == "bootstrap" and context.plan.adjustment.reuses_units:
+            yield Problem(
+                ("variance",),
+                "The bootstrap is invalid after matching with replacement (Abadie and Imbens 2008). Remove "
+                "`variance`: the default is their own formula.",
+            )
+        elif self.variance == "bootstrap" and not self.takes_bootstrap:
+            yield Problem(("variance",), f"The bootstrap is not valid for `{self.estimator}`. Remove `variance`.")
+        if self.subgroups and (not self.takes_subgroups or context.kind == "levels"):
+            what = "A treatment with several levels" if self.takes_subgroups else f"`{self.estimator}`"
+            yield Problem(("subgroups",), f"{what} takes no `subgroups`. Remove them.")
+        for name in self.subgroups:
+            if name not in context.covariates:
+                offer = did_you_mean(name, context.covariates) or " List it under `covariates`."
+                yield Problem(("subgroups",), f"`{name}` is not in the adjustment set.{offer}")
+
     def problems(self, context: Context) -> Iterator[Problem]:
-        if context.kind == "continuous" and not (self.takes_doses and self.measure == "difference"):
-            yield Problem(("estimator",), "A dose takes `difference` or `regression`, as the effect of one more unit.")
+        yield from self._option_problems(context)
         if self.measure not in self.measures:
             yield Problem(
                 ("measure",),
-                f"`{self.estimator}` gives only {names(self.measures)}. For a ratio, use `standardization`.",
+                f"`{self.estimator}` gives only {names(self.measures)}. Choose that, or another estimator.",
             )
+        elif context.kind == "continuous" and self.measure != "difference":
+            yield Problem(("measure",), "A dose's effect is that of one more unit. Use `measure: difference`.")
         if self.measure == "odds_ratio" and context.outcome.type != "binary":
             yield Problem(
                 ("measure",),
@@ -93,7 +144,7 @@ class Predicting(ModelBased):
 
     by_arm: bool = True
 
-    def predict(self, sample: Sample, weights: Weights | None = None) -> Predictions:
+    def predict(self, sample: Sample, weights: Weights | None) -> Fitted:
         terms = sample.frozen.terms(self.terms)
         if not self.by_arm and self.terms is None:
             terms = merged(main_effects([sample.frozen.treatment]), terms)

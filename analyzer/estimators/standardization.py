@@ -5,13 +5,12 @@ from typing import Literal
 import numpy as np
 
 from analyzer.estimators.base import Predicting
-from analyzer.inference import ArmMeans
-from analyzer.outcome_model import Predictions
+from analyzer.inference import ArmMeans, Fitted
 from analyzer.sample import Sample, Weights
 from designer.plan import TreatmentKind
 
 
-def average(predictions: Predictions, population: Weights) -> ArmMeans:
+def average(predictions: Fitted, population: Weights) -> ArmMeans:
     shares = population.values / population.values.sum()
     means = predictions.values @ shares
     return ArmMeans(

@@ -7,7 +7,7 @@ import numpy as np
 from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence, Settled
 from designer.adjustment.tilting import BalanceEquations, Conditions, frozen_matrix, notes_on
 from designer.equations import Equations, LogisticEquations
-from designer.estimand import Estimand
+from designer.estimand import AVERAGES, Estimand
 from designer.propensity.base import Task
 from designer.propensity.logistic import Logistic
 from prespec_core.arrays import Flags, expit
@@ -29,7 +29,7 @@ class Cbps(Adjustment):
 
     @property
     def estimands(self) -> tuple[Estimand, ...]:
-        return tuple(Estimand)
+        return *AVERAGES, Estimand.ITT
 
     def adjust(self, units: Candidates) -> Adjusted:
         cohort, estimand = units.cohort, units.estimand

@@ -172,11 +172,16 @@ class BalanceEquations:
     weight: Floats
 
     def correction(self, slopes: Floats) -> Floats:
-        return sum((self._through(*one, slopes) for one in self.solved), np.zeros_like(slopes))
+        by_weight = np.divide(slopes, self.weight, out=np.zeros_like(slopes), where=self.weight > 0)
+        parts = (self._through(one, tilts, by_weight * one.sign * tilts) for one, tilts in self.solved)
+        return sum(parts, np.zeros_like(slopes))
 
-    def _through(self, conditions: Conditions, tilts: Floats, slopes: Floats) -> Floats:
+    def through_log_odds(self, slopes: Floats) -> Floats:
+        """For one set of conditions, whose log tilts are a propensity score's log odds."""
+        return self._through(*self.solved[0], slopes)
+
+    def _through(self, conditions: Conditions, tilts: Floats, by_log_tilt: Floats) -> Floats:
         signed = conditions.sign * tilts
-        by_log_tilt = slopes * np.divide(signed, self.weight, out=np.zeros_like(signed), where=self.weight > 0)
         gradients, information = conditions.matrix.total(
             lambda block, rows: (by_log_tilt[:, rows] @ block.T, _information(block, tilts[rows]))
         )

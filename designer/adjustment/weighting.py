@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from designer.adjustment.base import Adjusted, Adjustment, Candidates, Dependence, Settled
 from designer.cohort import Cohort
 from designer.equations import Equations
-from designer.estimand import Estimand
+from designer.estimand import AVERAGES, Estimand
 from prespec_core.arrays import Flags, Floats
 from prespec_core.wording import count
 
@@ -40,7 +40,7 @@ class Weighting(Adjustment):
 
     @property
     def estimands(self) -> tuple[Estimand, ...]:
-        return tuple(Estimand)
+        return *AVERAGES, Estimand.ITT
 
     def adjust(self, units: Candidates) -> Adjusted:
         return self.finish(units.estimand.weights(units.cohort.treated, units.propensity), units.cohort)

@@ -26,11 +26,18 @@ class Holdings:
     baseline: pl.DataFrame
     outcomes: Mapping[str, Floats]
 
+    def outcome_rows(self) -> Iterator[tuple[str, Floats]]:
+        """Each outcome's own rows, without the columns that are only sealed beside it."""
+        protocol = self.roles.protocol
+        for name, rows in self.outcomes.items():
+            yield from ((name, row) for row in rows[: len(rows) - len(protocol.companions(protocol.outcome(name)))])
+
 
 def holdings_of(store: Store, registration: Registration, keys: Mapping[str, str]) -> Holdings:
     event = registration.event
-    outcomes = open_outcomes(store.read(event.vault), keys, event.seal.baseline_digest) if keys else {}
-    return Holdings(registration.roles, event.seal.source_mark, store.read(event.baseline), outcomes)
+    baseline = store.read(event.baseline)
+    outcomes = open_outcomes(store.read(event.vault), keys, event.seal.baseline_digest, baseline.height) if keys else {}
+    return Holdings(registration.roles, event.seal.source_mark, baseline, outcomes)
 
 
 def _alike(one: pl.Series, other: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -85,9 +92,9 @@ def seen_before(new: Holdings, old: Holdings) -> Iterator[str]:
     """Why the new outcomes are not blind, given that all of `old` could be read."""
     alignments = [rows for rows in _alignments(new, old) if rows[0].size]
     same_source, by = _same_source(new, old, alignments), f"by the study `{old.roles.protocol.study}`"
-    for name, values in new.outcomes.items():
+    for name, values in new.outcome_rows():
         inputs = set(new.roles.secret_inputs(name))
-        for earlier, known in old.outcomes.items():
+        for earlier, known in old.outcome_rows():
             if (
                 (same_source and inputs & set(old.roles.secret_inputs(earlier)))
                 or _same_values(values, known)
@@ -127,11 +134,11 @@ def compare_with_earlier(store: Store, new: Holdings, key: KeyFile, earlier: Ite
         opened, alignments = registration.keys, [rows for rows in _alignments(new, old) if rows[0].size]
         if registration.is_shut and _same_source(new, old, alignments):
             refuse_sealed_names(new.baseline.columns, registration)
-        guarded = {name: values for name, values in old.outcomes.items() if ours or name not in opened}
+        guarded = [(name, values) for name, values in old.outcome_rows() if ours or name not in opened]
         for mine, theirs in alignments:
             for column in new.baseline:
                 recoded = column.name not in new.roles.structural
-                for name, values in guarded.items():
+                for name, values in guarded:
                     if is_copy(column.gather(mine), values[theirs], recoded=recoded):
                         raise _comes_back(column.name, f"the outcome `{name}`", seal.study)
         # A study's own unlocks are in its history already.

@@ -1,6 +1,6 @@
 """Seals outcomes with AES-256-GCM, each under a key of its own.
 
-An outcome is eight bytes a unit whatever its type and its gaps, so a ciphertext's length shows only
+A sealed column is eight bytes a unit whatever its type and its gaps, so a ciphertext's length shows only
 how many units there are.
 """
 
@@ -27,15 +27,16 @@ def _context(baseline_digest: str, outcome: str, part: int) -> bytes:
 
 def seal_outcomes(outcomes: Mapping[str, Floats], keys: Mapping[str, str], baseline_digest: str) -> pl.DataFrame:
     rows = []
-    for name, values in outcomes.items():
-        cipher = AESGCM(bytes.fromhex(keys[name]))
+    for name, layers in outcomes.items():
+        cipher, values = AESGCM(bytes.fromhex(keys[name])), layers.ravel()
         for part, start in enumerate(range(0, values.size, UNITS_IN_A_PART)):
             nonce, plain = (os.urandom(NONCE_BYTES), values[start : start + UNITS_IN_A_PART].astype("<f8").tobytes())
             rows.append((name, part, nonce + cipher.encrypt(nonce, plain, _context(baseline_digest, name, part))))
     return pl.DataFrame(rows, {"outcome": pl.String, "part": pl.Int64, "ciphertext": pl.Binary}, orient="row")
 
 
-def open_outcomes(vault: pl.DataFrame, keys: Mapping[str, str], baseline_digest: str) -> dict[str, Floats]:
+def open_outcomes(vault: pl.DataFrame, keys: Mapping[str, str], baseline_digest: str, units: int) -> dict[str, Floats]:
+    """Each outcome has a row for each of its sealed columns."""
     parts: dict[str, list[bytes]] = {name: [] for name in keys}
     for name, part, sealed in vault.iter_rows():
         if name in keys:
@@ -44,4 +45,4 @@ def open_outcomes(vault: pl.DataFrame, keys: Mapping[str, str], baseline_digest:
                 parts[name].append(cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], context))
             except (InvalidTag, ValueError):
                 raise damaged(f"the sealed outcome `{name}` does not open with its key") from None
-    return {name: np.frombuffer(b"".join(plain), "<f8") for name, plain in parts.items()}
+    return {name: np.frombuffer(b"".join(plain), "<f8").reshape(-1, units) for name, plain in parts.items()}

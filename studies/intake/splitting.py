@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from analyzer.outcome import Outcome
 from prespec_core.arrays import Floats
 from prespec_core.errors import InputError
 from prespec_core.model_matrix import LARGEST_NUMBER
@@ -15,7 +16,7 @@ from prespec_core.progress import announce
 from prespec_core.wording import count
 from studies.intake.copies import FEWEST_TELLING_VALUES, comparable, is_copy
 from studies.intake.ordering import order_by_id, order_by_values
-from studies.intake.outcomes import read_outcome
+from studies.intake.outcomes import read_companion, read_outcome
 from studies.intake.source import read_source
 from studies.intake.table import Table, require_unambiguous
 from studies.intake.values import as_floats, as_ids, narrowest, read_numbers
@@ -27,7 +28,7 @@ from studies.record.events import Exclusion
 @dataclass(frozen=True)
 class Intake:
     baseline: pl.DataFrame
-    outcomes: dict[str, Floats]
+    outcomes: dict[str, Floats]  # each laid out as a `Sample` takes it
     traces: dict[str, list[bytes]]  # unkeyed digests, which must never be stored as they are
     screened: int
     exclusions: list[Exclusion]
@@ -70,10 +71,24 @@ def _refuse_copies(baseline: Iterable[pl.Series], sealed: dict[str, Floats], rol
                 )
 
 
+def _sealed_rows(table: Table, outcome: Outcome, roles: Roles) -> Floats:
+    companions = roles.protocol.companions(outcome)
+    coded = [
+        *outcome.columns[-1:] * bool(outcome.event_value),
+        *(name for name, kind in companions if kind != "numeric"),
+    ]
+    for name in coded:
+        require_unambiguous(table.columns[name], roles)
+    later = (read_companion(table.columns[name], kind) for name, kind in companions)
+    return np.vstack([read_outcome(table.columns, outcome), *later])
+
+
 def split_source(path: Path, roles: Roles) -> Intake:
     protocol, data = roles.protocol, roles.protocol.data
     announce(f"Reading {path.name}")
-    needed = roles.with_inputs([*roles.baseline, *protocol.outcome_columns])
+    needed = roles.with_inputs(
+        [*roles.baseline, *(name for one in protocol.trial.outcomes for name in protocol.sealed_with(one))]
+    )
     table = Table(
         read_source(
             path,
@@ -96,20 +111,19 @@ def split_source(path: Path, roles: Roles) -> Intake:
         return as_ids(column) if name == data.id else column
 
     announce("Separating the outcomes from the baseline data")
-    for outcome in protocol.trial.outcomes:
-        if outcome.event_value:
-            require_unambiguous(table.columns[outcome.column], roles)
-    outcomes = {one.column: read_outcome(table.columns[one.column], one) for one in protocol.trial.outcomes}
+    outcomes = {one.column: _sealed_rows(table, one, roles) for one in protocol.trial.outcomes}
     columns = {column.name: column for column in in_parallel(stored_form, sorted(roles.baseline))}
-    inputs = {one: comparable(table.columns[one]) for name in secrets for one in secrets[name] if one not in outcomes}
+    guarded = {one: comparable(table.columns[one]) for name in secrets for one in secrets[name] if one not in outcomes}
+    guarded |= {name: rows[0] for name, rows in outcomes.items()}
     table.columns.clear()
-    _refuse_copies(columns.values(), outcomes | {one: seen for one, seen in inputs.items() if seen is not None}, roles)
+    _refuse_copies(columns.values(), {name: seen for name, seen in guarded.items() if seen is not None}, roles)
 
-    order = order_by_id(columns[data.id]) if data.id else order_by_values([*columns.values()], [*outcomes.values()])
+    every_row = [row for rows in outcomes.values() for row in rows]
+    order = order_by_id(columns[data.id]) if data.id else order_by_values([*columns.values()], every_row)
     # Each column is let go as soon as it is reordered, so the cohort is never held twice.
     baseline = pl.DataFrame(list(in_parallel(lambda name: columns.pop(name).rechunk().gather(order), list(columns))))
-    outcomes = {name: values[order.to_numpy()] for name, values in outcomes.items()}
-    for name, values in outcomes.items() if data.id else ():
-        if values.min() != values.max():
-            traces[name].append(canonical(["outcome", table_digest(pl.DataFrame({"values": values}))]))
+    outcomes = {name: rows.take(order.to_numpy(), axis=1) for name, rows in outcomes.items()}
+    for name, rows in outcomes.items() if data.id else ():
+        if rows[0].min() != rows[0].max():
+            traces[name].append(canonical(["outcome", table_digest(pl.DataFrame({"values": rows[0]}))]))
     return Intake(baseline, outcomes, traces, screened, exclusions)

@@ -8,7 +8,7 @@ import polars as pl
 from designer.cohort import Cohort
 from designer.missing import Completed, complete
 from prespec_core.arrays import Floats, Integers
-from prespec_core.columns import Categorical, Column, Numeric
+from prespec_core.columns import Categorical, Column, Kind, Numeric
 from prespec_core.errors import InputError
 from prespec_core.model_matrix import MOST_COLUMNS
 from prespec_core.parallel import in_parallel
@@ -20,6 +20,8 @@ from studies.intake.values import GAP_WORDS, among, as_categorical, as_floats, a
 from studies.protocol.model import Treatment
 from studies.protocol.roles import Roles
 from studies.record.events import Exclusion
+
+_CODING = {"type", "event", "event_value", "competing"}
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,9 @@ def why_source_is_needed(roles: Roles, registered: Roles) -> str | None:
             return f"adds the outcome `{outcome.column}`"
         sealed = old.outcome(outcome.column)
         if (
-            (outcome.type, outcome.event_value) != (sealed.type, sealed.event_value)
-            or roles.definition([outcome.column]) != registered.definition([outcome.column])
+            outcome.model_dump(include=_CODING) != sealed.model_dump(include=_CODING)
+            or new.companions(outcome) != old.companions(sealed)
+            or roles.definition(new.sealed_with(outcome)) != registered.definition(old.sealed_with(sealed))
             or (sealed.missing and not outcome.missing)
         ):
             return f"redefines the outcome `{outcome.column}`"
@@ -110,8 +113,8 @@ def _codes(column: pl.Series, roles: Roles) -> Categorical:
     return coded
 
 
-def _covariate(column: pl.Series, roles: Roles) -> Column:
-    if roles.protocol.covariates[column.name] == "numeric":
+def _typed(column: pl.Series, kind: Kind | None, roles: Roles) -> Column:
+    if kind == "numeric" or (kind is None and not read_numbers(column)[1].any()):
         numbers = numeric_covariate(column)
         return Numeric(as_floats(numbers) if numbers.null_count() else numbers.to_numpy())
     coded = _codes(column, roles)
@@ -154,12 +157,13 @@ def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adju
     table.require([*roles.structural, *adjustment_set, *protocol.auxiliary_columns])
 
     treatment, known = table.columns[protocol.trial.treatment.column], protocol.design.known_column
-    typed = in_parallel(lambda name: _covariate(table.columns[name], roles), adjustment_set)
+    typed = in_parallel(lambda name: _typed(table.columns[name], protocol.covariates[name], roles), adjustment_set)
     cohort = Cohort(
         _treatment(treatment, protocol.trial.treatment),
         dict(zip(adjustment_set, typed, strict=True)),
         _clusters(table.columns[data.cluster], roles) if data.cluster else None,
         _known_propensity(table.columns[known]) if known else None,
+        {name: _typed(table.columns[name], kind, roles) for name, kind in protocol.design.baseline_columns.items()},
     )
     if protocol.trial.dates:
         check_time_zero(table.columns, protocol.trial.dates, cohort)

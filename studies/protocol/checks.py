@@ -2,16 +2,18 @@
 
 import graphlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
+from analyzer.estimators import estimators_for
 from analyzer.estimators.base import Context, Estimator, ModelBased
 from designer.graph.syntax import parse_dag
 from designer.identification import Identification
 from designer.plan import DesignPlan, Recipe
+from prespec_core.columns import Kind
 from prespec_core.errors import Place, Problem
 from prespec_core.formula import parse_formula
 from prespec_core.terms import kind_faults, variables_in
-from prespec_core.wording import did_you_mean
+from prespec_core.wording import did_you_mean, names
 from studies.protocol.data import EVERY_COLUMN
 from studies.protocol.model import Protocol
 from studies.protocol.roles import Roles
@@ -85,7 +87,14 @@ def _leaks(roles: Roles) -> Iterator[Problem]:
         (("data", "cluster"), data.cluster, "the cluster"),
         (("trial", "treatment"), protocol.trial.treatment.column, "the treatment"),
         *((("data", "keep", index), name, "kept as baseline data") for index, name in enumerate(data.keep)),
-        *((("trial", "dates"), name, "read by the design") for name in protocol.auxiliary_columns),
+        *(
+            (
+                ("design",) if name in protocol.design.baseline_columns else ("trial", "dates"),
+                name,
+                "read by the design",
+            )
+            for name in protocol.auxiliary_columns
+        ),
         # A covariate that the graph puts after an outcome is left out, with the reason.
         *(
             (("covariates", name), name, "a covariate")
@@ -101,7 +110,7 @@ def _leaks(roles: Roles) -> Iterator[Problem]:
     for place, name, use in uses:
         if name in roles.sealed:
             fix = "Use only what is known at time zero."
-            if place[1] == "eligibility" and name in protocol.outcome_columns:
+            if "eligibility" in place and name in protocol.outcome_columns:
                 fix = "For units without the outcome, give the outcome `missing: exclude` or `missing: weight`."
             yield Problem(place, f"`{name}` cannot be {use}: it is {roles.sealed[name]}, so it is sealed. {fix}")
     for index, name in enumerate(protocol.outcome_columns):
@@ -113,15 +122,21 @@ def _leaks(roles: Roles) -> Iterator[Problem]:
             )
 
 
-def _misfits(protocol: Protocol, analysis: Estimator, plan: DesignPlan) -> Iterator[Problem]:
-    treatment = protocol.trial.treatment
-    return analysis.problems(Context(plan, protocol.outcome(analysis.outcome), treatment.column, treatment.kind))
+def misfits(protocol: Protocol, analysis: Estimator, plan: DesignPlan, usable: Mapping[str, Kind]) -> Iterator[Problem]:
+    trial, outcome = protocol.trial, protocol.outcome(analysis.outcome)
+    context = Context(plan, outcome, trial.treatment.column, trial.treatment.kind, trial.estimand, usable)
+    if what := analysis.misfit(context):
+        fitting = estimators_for(context)
+        fix = f"Use {names(fitting, 'or', most=20)}." if fitting else "No estimator takes this combination."
+        yield Problem(("estimator",), f"`{analysis.estimator}` does not take {what}. {fix}")
+    else:
+        yield from analysis.problems(context)
 
 
 def plan_fits(protocol: Protocol, plan: DesignPlan) -> bool:
     """Whether a design that a search proposes suits the estimand and every analysis."""
     problems = list(plan.problems(protocol.trial.estimand, protocol.trial.treatment.kind, protocol.covariates))
-    return not problems and not any(any(_misfits(protocol, analysis, plan)) for analysis in protocol.analyses)
+    return not problems and not any(any(misfits(protocol, one, plan, protocol.covariates)) for one in protocol.analyses)
 
 
 def plan_problems(protocol: Protocol, identification: Identification | None) -> Iterator[Problem]:
@@ -129,7 +144,7 @@ def plan_problems(protocol: Protocol, identification: Identification | None) -> 
     left_out = identification.left_out if identification else {}
     usable = {name: kind for name, kind in protocol.covariates.items() if name not in left_out}
     treatment, kind = protocol.trial.treatment.column, protocol.trial.treatment.kind
-    kinds = {**protocol.covariates, treatment: "categorical" if kind == "levels" else "numeric"}
+    kinds: dict[str, Kind] = {**protocol.covariates, treatment: "categorical" if kind == "levels" else "numeric"}
 
     def formula_problems(formula: str | None, allowed: Collection[str]) -> Iterator[Problem]:
         terms = parse_formula(formula) if formula else ()
@@ -158,7 +173,7 @@ def plan_problems(protocol: Protocol, identification: Identification | None) -> 
     if plan.search is None and "rank_by" in plan.model_fields_set:
         yield Problem(("design", "rank_by"), "`rank_by` ranks a search's candidates. Add `search`, or remove it.")
     if plan.gates.max_mde and protocol.trial.outcomes[0].assumed_spread is None:
-        wanted = "event_rate" if protocol.trial.outcomes[0].type == "binary" else "spread"
+        wanted = "spread" if protocol.trial.outcomes[0].type == "continuous" else "event_rate"
         yield Problem(
             ("design", "gates", "max_mde"),
             f"`max_mde` needs `assume: {{{wanted}: ...}}` on the primary outcome. Add it.",
@@ -168,13 +183,17 @@ def plan_problems(protocol: Protocol, identification: Identification | None) -> 
             ("trial", "dates", "covariates", name),
             f"`{name}` is not a covariate.{did_you_mean(name, protocol.covariates)}",
         )
+    for index, outcome in enumerate(protocol.trial.outcomes):
+        kinds |= outcome.missing_predictors
+        for problem in formula_problems(outcome.missing_terms, [*usable, treatment, *outcome.missing_predictors]):
+            yield Problem(("trial", "outcomes", index, "missing_terms"), problem.message)
     for index, analysis in enumerate(protocol.analyses):
         problems = []
         if any(analysis.name == earlier.name for earlier in protocol.analyses[:index]):
             problems.append(Problem(("name",), f"Two analyses are named `{analysis.name}`. Rename one."))
         if analysis.outcome in (None, *protocol.outcome_columns):
             problems += [
-                problem for recipe in recipes for problem in _misfits(protocol, analysis, plan.following(recipe))
+                problem for recipe in recipes for problem in misfits(protocol, analysis, plan.following(recipe), usable)
             ]
         else:
             fix = did_you_mean(str(analysis.outcome), protocol.outcome_columns) or " List it under `trial.outcomes`."

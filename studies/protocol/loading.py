@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from designer.identification import Identification, identify
+from designer.identification import Identification
 from prespec_core.errors import InputError, Problem, Refusal
 from prespec_core.settings import UnknownKey
 from studies.files import read_text
@@ -72,7 +72,7 @@ def load_protocol(path: Path) -> ProtocolFile:
         problems += faults
     else:
         try:
-            identification = identify(roles.question, protocol.design.strategy)
+            identification = protocol.design.identify(roles.question)
         except Refusal as refusal:
             unidentified = refusal
     problems += plan_problems(protocol, identification)

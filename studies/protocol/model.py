@@ -9,7 +9,10 @@ from analyzer.estimators import Analysis
 from analyzer.outcome import Outcome
 from designer.estimand import Estimand
 from designer.graph.syntax import parse_dag
-from designer.plan import Brief, DesignPlan, TreatmentKind
+from designer.plan import Brief, TreatmentKind
+from designer.strategies import Strategy
+from designer.strategies.backdoor import Backdoor
+from prespec_core.columns import Kind
 from prespec_core.settings import Settings, Text
 from studies.protocol.data import Data
 from studies.protocol.manuscript import Manuscript
@@ -106,9 +109,9 @@ class Protocol(Settings):
     data: Data
     trial: Trial
     assumptions: Assumptions = Assumptions()
-    covariates: dict[Text, Literal["numeric", "categorical"]] = Field(default_factory=dict)
+    covariates: dict[Text, Kind] = Field(default_factory=dict)
     dag: Annotated[Text, AfterValidator(_acyclic)] | None = None
-    design: DesignPlan = DesignPlan()
+    design: Strategy = Backdoor()
     analyses: list[Analysis] = Field(min_length=1)
     manuscript: Manuscript = Manuscript()
 
@@ -123,7 +126,15 @@ class Protocol(Settings):
     @property
     def auxiliary_columns(self) -> list[str]:
         """Baseline columns that the design reads, though they are no covariates."""
-        return [*(self.trial.dates.columns if self.trial.dates else ()), *filter(None, [self.design.known_column])]
+        dates = self.trial.dates.columns if self.trial.dates else ()
+        return [*dates, *filter(None, [self.design.known_column]), *self.design.baseline_columns]
+
+    def companions(self, outcome: Outcome) -> list[tuple[str, Kind | None]]:
+        """The columns from after treatment that are sealed under an outcome's key, in the vault's order."""
+        return [*self.design.sealed_columns.items(), *outcome.missing_predictors.items()]
+
+    def sealed_with(self, outcome: Outcome) -> list[str]:
+        return [*outcome.columns, *(name for name, _ in self.companions(outcome))]
 
     def outcome(self, column: str | None) -> Outcome:
         """The primary outcome, where no column is named."""

@@ -17,13 +17,14 @@ class Roles:
         data = protocol.data
         self.structural = [name for name in (data.id, data.cluster, protocol.trial.treatment.column) if name]
         self.declared = [
-            *protocol.outcome_columns,
+            *(name for outcome in protocol.trial.outcomes for name in protocol.sealed_with(outcome)),
             *self.structural,
             *protocol.covariates,
             *data.keep,
             *protocol.auxiliary_columns,
             *data.derive,
         ]
+        self._known_blind = {*protocol.covariates, *self.structural, *protocol.design.baseline_columns}
         self._exact = set(self.declared)
         self._spellings = {name.casefold(): name for name in reversed(self.declared)}
         self.inputs = {name: self.columns_of(text) for name, text in data.derive.items()}
@@ -57,7 +58,7 @@ class Roles:
 
     def secret_inputs(self, column: str) -> list[str]:
         """The source columns that hold what is secret about an outcome."""
-        found = self.with_inputs([column], stop_at={*self.protocol.covariates, *self.structural})
+        found = self.with_inputs(self.protocol.outcome(column).columns, stop_at=self._known_blind)
         return [name for name in found if name not in self.inputs]
 
     @cached_property
@@ -82,10 +83,14 @@ class Roles:
     def sealed(self) -> dict[str, str]:
         """Each column that the designer must never see, with the reason."""
         sealed = dict.fromkeys(self.protocol.outcome_columns, "an outcome")
+        for owner in self.protocol.trial.outcomes:
+            for name in self.protocol.sealed_with(owner):
+                why = "the event" if name == owner.event else "measured after treatment, for the analysis"
+                sealed.setdefault(name, f"{why} of `{owner.column}`")
         for name, outcome in self.consequences.items():
             sealed.setdefault(name, f"a consequence of the outcome `{outcome}` in the graph")
         for name in list(sealed):
-            for one in self.with_inputs([name], stop_at={*self.protocol.covariates, *self.structural}):
+            for one in self.with_inputs([name], stop_at=self._known_blind):
                 sealed.setdefault(one, f"an input of `{name}` that is not listed under `covariates`")
         for name in self.derivation_order:
             if source := next((one for one in self.inputs[name] if one in sealed), None):

@@ -39,7 +39,9 @@ def rows_frame(study: Study) -> pl.DataFrame:
     """The design beside the baseline data and, once they are unlocked, the outcomes."""
     version = study.current
     baseline = study.table(version.registration.event.baseline)[study.units(version).stored_rows]
-    outcomes = pl.DataFrame(study.outcomes(version) if version.unlocked else {}, nan_to_null=True)
+    protocol, opened = version.protocol, study.outcomes(version) if version.unlocked else {}
+    named = (zip(protocol.sealed_with(protocol.outcome(name)), rows, strict=True) for name, rows in opened.items())
+    outcomes = pl.DataFrame({name: row for rows in named for name, row in rows}, nan_to_null=True)
     parts = {"design": design_frame(study), "baseline": baseline, "outcome": outcomes}
     return pl.DataFrame([column.alias(f"{part}.{column.name}") for part, frame in parts.items() for column in frame])
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from designer.build import build_design
-from designer.identification import identify
 from designer.search import search_designs
 from prespec_core.errors import InputError, Refusal, VerificationError
 from prespec_core.wording import join
@@ -71,7 +70,7 @@ def _side_differences(designed: Designed, units: Units, protocol: Protocol) -> I
 def _version_differences(study: Study, version: Version) -> Iterator[str]:
     assert version.designed
     protocol, units = version.protocol, study.units(version)
-    adjustment_set = identify(Roles(protocol).question, protocol.design.strategy).adjustment_set
+    adjustment_set = protocol.design.identify(Roles(protocol).question).adjustment_set
     yield from _differences(version.recorded.event.identification.adjustment_set, adjustment_set, "the adjustment set")
     stored = study.design(version)
     design, summary = build_design(units.completed, version.brief)

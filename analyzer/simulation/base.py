@@ -1,10 +1,14 @@
-"""Outcomes simulated on a design's real covariates and treatment, with an effect that is known."""
+"""What every simulation of outcomes is given and returns, and the random functions of covariates that they use."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from analyzer.estimators.base import Estimator
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign
 from prespec_core.arrays import Floats, expit, spread_sample
@@ -19,7 +23,7 @@ EXPLAINED = 0.3  # the share of a continuous outcome's variance that the covaria
 DEFAULT_EVENT_RATE, DEFAULT_EFFECT_IN_SPREADS = 0.2, 0.2
 
 
-def _standardised(values: Floats) -> Floats:
+def standardise(values: Floats) -> Floats:
     standardised: Floats = (values - values.mean()) / (values.std() or 1)
     return standardised
 
@@ -54,11 +58,11 @@ class Expected:
 
 @dataclass(frozen=True)
 class Simulated:
-    values: Floats  # for the frozen design's units
-    means: Floats  # the truth: the kept population's mean under control, and under treatment
+    values: Floats  # laid out as `Sample.layers`, or its first row alone
+    truth: Callable[[Estimator], Floats]  # the two arm means that an analysis aims at
 
 
-def _offset_for(rate: float, base: Floats, slope: Floats) -> float:
+def offset_for(rate: float, base: Floats, slope: Floats) -> float:
     """The b at which the mean of expit(base + b slope) is the rate, by bisection on a sample."""
     rows, (low, high) = spread_sample(base.size, 2000), (-40.0, 40.0)
     for _ in range(30):
@@ -67,46 +71,48 @@ def _offset_for(rate: float, base: Floats, slope: Floats) -> float:
     return middle
 
 
-class Simulator:
-    """Each draw has coefficients of its own. Their signs follow the treatment's, so that confounding adds up."""
-
-    def __init__(self, frozen: FrozenDesign) -> None:
-        self.frozen, cohort = frozen, frozen.cohort
-        self.matrix = ModelMatrix.of(main_effects(cohort.covariates), cohort.covariates, cohort.size)
+class Simulator(ABC):
+    def __init__(self, frozen: FrozenDesign, outcome: Outcome) -> None:
+        self.frozen, self.outcome, cohort = frozen, outcome, frozen.cohort
         dose = cohort.treatment.values if isinstance(cohort.treatment, Numeric) else None
         self.exposure: Floats = cohort.treated.astype(float) if dose is None else dose - dose.mean()
         self.step = 1.0 if dose is None else float(dose.std())
-        sums, squares = self.matrix.total(lambda block, _: (block.sum(axis=1), (block * block).sum(axis=1)))
+
+    @abstractmethod
+    def draw(self, expected: Expected, scenario: Scenario, random: np.random.Generator) -> Simulated:
+        """Outcomes with a known effect, which meet the strategy's assumptions."""
+
+    def expect(self, analyses: Sequence[Estimator]) -> Expected:
+        return Expected.of(self.outcome, self.frozen, any(one.measure == "ratio" for one in analyses))
+
+    def harmless(self, analyses: Sequence[Estimator], random: np.random.Generator) -> Floats:
+        """Outcomes for the dry run, on which no analysis fails by the luck of the draw."""
+        drawn = 10 + random.random(self.frozen.size)  # positive, so that ratios exist
+        for arm in self.frozen.arms if self.outcome.type == "binary" else ():
+            units = arm & self.frozen.design.kept
+            drawn[units] = drawn[units] > np.median(drawn[units])
+        return drawn
+
+    @cached_property
+    def _columns(self) -> tuple[ModelMatrix, Floats]:
+        """The covariates, and a coefficient for each whose sign follows the treatment's, so confounding adds up."""
+        cohort = self.frozen.cohort
+        matrix = ModelMatrix.of(main_effects(cohort.covariates), cohort.covariates, cohort.size)
+        sums, squares = matrix.total(lambda block, _: (block.sum(axis=1), (block * block).sum(axis=1)))
         spreads = np.sqrt(np.maximum(squares / cohort.size - (sums / cohort.size) ** 2, 0))
-        direction = np.where(self.matrix.project(self.exposure - self.exposure.mean()) < 0, -1, 1)
-        self.unit = direction / np.where(spreads > 0, spreads, np.inf)
+        direction = np.where(matrix.project(self.exposure - self.exposure.mean()) < 0, -1, 1)
+        return matrix, direction / np.where(spreads > 0, spreads, np.inf)
 
     def _index(self, random: np.random.Generator) -> Floats:
-        return _standardised(self.matrix.combine(self.unit * random.exponential(size=self.unit.size)))
+        matrix, unit = self._columns
+        return standardise(matrix.combine(unit * random.exponential(size=unit.size)))
 
-    def draw(self, outcome: Outcome, expected: Expected, scenario: Scenario, random: np.random.Generator) -> Simulated:
+    def risk_and_modifier(self, scenario: Scenario, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """A standardised function of the covariates, and the effect's multiplier, whose population mean is 1."""
         risk, modifier = self._index(random), np.ones(self.frozen.size)
         if scenario == "non-linear":
             one, other = np.clip(risk, -3, 3), np.clip(self._index(random), -3, 3)
-            risk = _standardised(risk + _standardised(one * one + one * other))
+            risk = standardise(risk + standardise(one * one + one * other))
         if scenario == "heterogeneous":
             modifier += np.tanh(risk)
-        population = self.frozen.population.values
-        modifier /= np.average(modifier, weights=population)
-        # A dose's truth is the mean slope, taken close around each unit's own dose.
-        width = self.step / 100 if self.frozen.is_dose else 1
-        arms = [self.exposure - width / 2, self.exposure + width / 2] if self.frozen.is_dose else [0.0, 1.0]
-        if outcome.type == "binary":
-            base = risk + _offset_for(expected.level, risk, np.ones(risk.size))
-            slope = modifier * _offset_for(expected.level + expected.effect * self.step, base, modifier) / self.step
-            means = [expit(base + slope * arm) for arm in arms]
-            values = (random.random(risk.size) < expit(base + slope * self.exposure)).astype(float)
-        else:
-            base, slope = expected.level + expected.spread * EXPLAINED**0.5 * risk, expected.effect * modifier
-            means = [base + slope * arm for arm in arms]
-            values = (
-                base
-                + slope * self.exposure
-                + expected.spread * (1 - EXPLAINED) ** 0.5 * random.standard_normal(risk.size)
-            )
-        return Simulated(values, np.array([np.average(mean, weights=population) for mean in means]) / width)
+        return risk, modifier / np.average(modifier, weights=self.frozen.population.values)

@@ -1,0 +1,15 @@
+"""Outcomes simulated on a design's real baseline data, for the dry run and the rehearsal."""
+
+from analyzer.outcome import Outcome
+from analyzer.sample import FrozenDesign
+from analyzer.simulation.base import Simulator
+from analyzer.simulation.confounded import Confounded
+
+_BY_STRATEGY: dict[str, type[Simulator]] = {
+    "backdoor": Confounded,
+    "randomized": Confounded,
+}
+
+
+def simulator_for(frozen: FrozenDesign, outcome: Outcome) -> Simulator:
+    return _BY_STRATEGY[frozen.brief.plan.strategy](frozen, outcome)

@@ -1,0 +1,12 @@
+"""The ways to identify an effect. Each is one file, and one member of this union."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from designer.strategies.backdoor import Backdoor
+from designer.strategies.randomized import Randomized
+from prespec_core.settings import defaulting
+
+AnyStrategy = Backdoor | Randomized
+Strategy = Annotated[AnyStrategy, Field(discriminator="strategy"), defaulting("strategy", "backdoor")]
