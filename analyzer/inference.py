@@ -69,6 +69,7 @@ class Estimate(BaseModel):
     lower: float
     upper: float
     p_value: float
+    adjusted_p_value: float | None = None  # by the protocol's multiplicity rule
 
 
 def influence_values(means: ArmMeans, frozen: FrozenDesign) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from analyzer.sample import Sample, Weights
 from prespec_core.arrays import Flags, Floats, expit
-from prespec_core.columns import Rows, rows_where, take
+from prespec_core.columns import Columns, Rows, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.regression import Fit, fit_linear, fit_logistic
@@ -15,7 +15,7 @@ from prespec_core.wording import count, names
 
 
 @dataclass(frozen=True)
-class _Model:
+class OutcomeModel:
     fit: Fit
     rows: Rows
     logistic: bool
@@ -26,10 +26,12 @@ class _Model:
         return expit(linear) if self.logistic else linear
 
 
-def _fit(sample: Sample, terms: Terms, units: Flags, weights: Weights | None, logistic: bool) -> _Model:
+def fit_outcome(
+    sample: Sample, terms: Terms, units: Flags, weights: Weights | None, logistic: bool, columns: Columns | None = None
+) -> OutcomeModel:
     rows = rows_where(units)
     response = sample.values[rows]
-    matrix = ModelMatrix.of(terms, take(sample.frozen.columns, rows), response.size)
+    matrix = ModelMatrix.of(terms, take(columns or sample.frozen.columns, rows), response.size)
     weight = None if weights is None else weights.values[rows]
     fit = (fit_logistic if logistic else fit_linear)(matrix, response, weight)
     if not fit.converged:
@@ -39,8 +41,8 @@ def _fit(sample: Sample, terms: Terms, units: Flags, weights: Weights | None, lo
             f"The outcome model has as many columns as units ({response.size:,}), so it leaves no residual "
             "to measure the uncertainty by. Give the analysis fewer `terms`."
         )
-    fitted = _Model(fit, rows, logistic, response).mean(matrix)
-    return _Model(fit, rows, logistic, (response - fitted) * (1 if weight is None else weight))
+    fitted = OutcomeModel(fit, rows, logistic, response).mean(matrix)
+    return OutcomeModel(fit, rows, logistic, (response - fitted) * (1 if weight is None else weight))
 
 
 class Predictions:
@@ -52,16 +54,16 @@ class Predictions:
         frozen = sample.frozen
         self.weights: Weights | None = weights
         self.rows = rows_where(sample.members)
-        self.models: list[tuple[_Model, ModelMatrix]] = []
+        self.models: list[tuple[OutcomeModel, ModelMatrix]] = []
         columns, size = take(frozen.columns, self.rows), int(sample.members.sum())
         assignments = frozen.assignments(size)
         self.values: Floats = np.zeros((len(assignments), frozen.size))
         population = sample.population.values
         # Overlap weights all but remove the units that are separated, so those need no prediction.
         needed = (population > 1e-6 * population.max())[self.rows]
-        shared = None if by_arm else _fit(sample, terms, sample.observed, weights, logistic)
+        shared = None if by_arm else fit_outcome(sample, terms, sample.observed, weights, logistic)
         for arm, assigned in enumerate(assignments):
-            model = shared or _fit(sample, terms, sample.observed & sample.arms[arm], weights, logistic)
+            model = shared or fit_outcome(sample, terms, sample.observed & sample.arms[arm], weights, logistic)
             matrix = model.fit.matrix.on({**columns, frozen.assigned: assigned}, size)
             _require_determined(
                 model.fit,

@@ -6,12 +6,17 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from analyzer.bootstrap import bootstrapped
+from analyzer.dose_response import DosePoint
 from analyzer.estimators.base import Estimator
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
+from analyzer.information import require_information
+from analyzer.modification import Modification
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign, Sample
+from analyzer.subgroups import Interaction, Subgroup, subgroup_fields
 from prespec_core.arrays import Floats, guarded_arithmetic
-from prespec_core.errors import PrespecError, Refusal
+from prespec_core.errors import PrespecError
 from prespec_core.parallel import reproducible_arithmetic
 from prespec_core.progress import announce
 
@@ -37,11 +42,17 @@ class Result(BaseModel):
     lower: float | None = None
     upper: float | None = None
     p_value: float | None = None
+    adjusted_p_value: float | None = None
+    calibrated: Estimate | None = None  # by the negative controls
     contrasts: dict[str, Estimate] | None = None
     arms: list[ArmOutcome]
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose
     error: str | None = None
+    subgroups: dict[str, dict[str, Subgroup]] | None = None
+    interaction: dict[str, Interaction] | None = None
+    modification: Modification | None = None
+    dose_response: list[DosePoint] | None = None
 
     @property
     def estimates(self) -> dict[str | None, Estimate]:
@@ -58,26 +69,15 @@ def _arm_outcome(sample: Sample, arm: int) -> ArmOutcome:
     return ArmOutcome(name=name, observed=values.size, missing=kept - values.size, crude_mean=crude_mean)
 
 
-def _require_information(sample: Sample, result: Result) -> None:
-    name, observed = sample.outcome.column, sample.values[sample.observed]
-    for arm in result.arms:
-        if arm.observed < 2:
-            raise Refusal(f"Fewer than two units of the arm `{arm.name}` are left to analyse, too few for a variance.")
-        undefined_at = {"ratio": (0,), "odds_ratio": (0, 1)}.get(result.measure, ())
-        if sample.outcome.type == "binary" and arm.crude_mean in undefined_at:
-            which = "Every" if arm.crude_mean else "No"
-            raise Refusal(f"{which} unit of the arm `{arm.name}` has the event `{name}`, so this ratio does not exist.")
-    if observed.min() == observed.max() and sample.outcome.type != "time_to_event":
-        raise Refusal(f"`{name}` is the same for every unit, so there is nothing to estimate.")
-
-
-def _estimated(analysis: Estimator, sample: Sample, means: ArmMeans) -> dict[str, Any]:
+def _estimated(analysis: Estimator, sample: Sample, means: ArmMeans, resampled: bool) -> dict[str, Any]:
     if not means.by_log_weight:
         effect = effects_of(means, analysis.measure)[0][0]
         return {"estimate": float(np.exp(effect) if is_ratio(analysis.measure) else effect)}
-    estimates = contrasts(means, analysis.measure, sample)
+    estimates, notes = (
+        bootstrapped(analysis, sample, means) if resampled else (contrasts(means, analysis.measure, sample), [])
+    )
     by_level = {"contrasts": dict(zip(sample.frozen.cohort.arm_names[1:], estimates, strict=False))}
-    return dict(estimates[0]) if len(estimates) == 1 else by_level
+    return {"notes": notes, **(dict(estimates[0]) if len(estimates) == 1 else by_level)}
 
 
 def run_analysis(analysis: Estimator, sample: Sample, *, in_full: bool = True) -> Result:
@@ -92,9 +92,12 @@ def run_analysis(analysis: Estimator, sample: Sample, *, in_full: bool = True) -
     )
     try:
         with guarded_arithmetic():
-            _require_information(sample, result)
+            require_information(sample, analysis.measure)
             means = analysis.arm_means(sample)
-            found = _estimated(analysis, sample, means) | (means.details() if in_full else {})
+            found = _estimated(analysis, sample, means, in_full and analysis.variance == "bootstrap")
+            if in_full:
+                details = means.details() | subgroup_fields(analysis, sample)
+                found |= {**details, "notes": [*found.get("notes", ()), *details.get("notes", ())]}
     except PrespecError as error:
         return result.model_copy(update={"error": str(error)})
     if means.are_levels and not sample.frozen.is_dose:

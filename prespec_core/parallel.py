@@ -8,7 +8,9 @@ from functools import cache
 from typing import Any, TypeVar
 
 from prespec_core.errors import InputError
+from prespec_core.progress import announce, listening
 
+Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -49,3 +51,20 @@ def reproducible_arithmetic() -> Iterator[None]:
     """Holds BLAS to one thread: it splits sums by its thread count, which changes their rounding."""
     with _native_pools().limit(limits=1, user_api="blas"):
         yield
+
+
+def share_out(
+    function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], activity: str
+) -> list[Result]:
+    """Many like tasks on the same data. Their own progress is hushed, and they are counted instead."""
+    work, results = list(items), list[Result]()
+
+    def hushed(item: Item) -> Result:
+        with listening(lambda _: None):
+            return function(shared, item)
+
+    for result in in_parallel(hushed, work):
+        if len(results) % max(len(work) // 20, 1) == 0:
+            announce(f"{activity}: {len(results) + 1:,} of {len(work):,}")
+        results.append(result)
+    return results

@@ -1,13 +1,15 @@
 """One study in an open store, with what has been loaded of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 
+from analyzer.multiplicity import adjust_p_values, family
+from analyzer.negative_controls import Controls, analyze_controls, calibrate
 from analyzer.results import Result, run_analyses
-from analyzer.sample import FrozenDesign
+from analyzer.sample import FrozenDesign, Sample
 from designer.design import NO_SET, Design
 from prespec_core.arrays import Floats
 from prespec_core.errors import InputError, PrespecError, Refusal
@@ -110,10 +112,10 @@ class Study:
                 self._frozen[version.number] = FrozenDesign(self.design(version), completed, version.brief, treatment)
         return self._frozen[version.number]
 
-    def outcomes(self, version: Version) -> dict[str, Floats]:
+    def outcomes(self, version: Version, columns: Iterable[str] | None = None) -> dict[str, Floats]:
         """The only keys at hand are those that an unlock has put on record."""
         registered = version.registration.event
-        keys = {name: version.registration.keys[name] for name in version.protocol.outcome_columns}
+        keys = {name: version.registration.keys[name] for name in columns or version.protocol.outcome_columns}
         opened = open_outcomes(
             self.table(registered.vault), keys, registered.seal.baseline_digest, self.table(registered.baseline).height
         )
@@ -121,7 +123,20 @@ class Study:
 
     def estimate(self, version: Version) -> dict[str, Result]:
         protocol, outcomes = version.protocol, self.outcomes(version)
-        return run_analyses(self.frozen_design(version), protocol.trial.outcomes, outcomes, protocol.analyses)
+        frozen = self.frozen_design(version)
+        results = run_analyses(frozen, protocol.trial.outcomes, outcomes, protocol.analyses)
+        if protocol.multiplicity:
+            adjust_p_values(results, family(protocol.trial.outcomes, protocol.analyses), protocol.multiplicity)
+        if version.controls:
+            primary = next(iter(results.values()))
+            sample = Sample(frozen, protocol.outcome(primary.outcome), outcomes[primary.outcome])
+            calibrate(primary, sample, version.controls.event.controls)
+        return results
+
+    def estimate_controls(self, version: Version) -> Controls:
+        protocol = version.protocol
+        opened = self.outcomes(version, protocol.control_columns)
+        return analyze_controls(self.frozen_design(version), protocol.trial.outcomes, opened, protocol.analyses)
 
     def own_key(self) -> KeyFile | None:
         """The key beside the store, if it is there and sealed this study."""

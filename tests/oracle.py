@@ -7,6 +7,11 @@ import numpy as np
 from scipy.optimize import root
 from scipy.special import expit, logit
 
+ESTIMATORS = (
+    "difference", "horvitz_thompson", "regression", "standardization", "propensity_standardization", "aipw", "tmle",
+    "g_estimation",
+)  # fmt: skip
+
 
 def main_effects(data):
     site = data["site"].to_numpy()
@@ -23,7 +28,9 @@ def propensity(data):
 def _equations(parameters, x, a, y, seen, estimator, estimand, binary, missing, weighted):
     width = x.shape[1]
     with_arm = np.column_stack([x, a])
-    treatment, censoring, control, treated, means = np.split(parameters, np.cumsum([width, width + 1, width, width]))
+    treatment, censoring, control, treated, steps, means = np.split(
+        parameters, np.cumsum([width, width + 1, width, width, 2])
+    )
     e = expit(x @ treatment)
     rows = [x.T * (a - e)]
     if missing == "weight":
@@ -36,17 +43,35 @@ def _equations(parameters, x, a, y, seen, estimator, estimand, binary, missing, 
     weight = tilt / np.where(a, e, 1 - e) * seen / chance
     population = {"ATE": np.ones(len(a)), "ATT": a, "ATC": 1 - a, "ATO": e * (1 - e)}[estimand]
     population = population * (seen if missing == "exclude" else 1)
-    fitting = seen if estimator == "aipw" else weight if weighted else seen / chance
+    fitting = seen if estimator in ("aipw", "tmle") else weight if weighted else seen / chance
+    if estimator != "tmle":
+        rows.append(np.tile(steps[:, None], len(a)))
+    if estimator == "g_estimation":
+        residual = y - x @ control - a * means[1]
+        unused = np.tile(np.append(treated, means[0])[:, None], len(a))
+        return np.vstack([*rows, x.T * seen * residual, (a - e) * seen / chance * residual, unused])
+    if estimator == "propensity_standardization":
+        rows.append(np.tile(np.append(control[2:], treated[2:])[:, None], len(a)))
+        x, control, treated = np.column_stack([np.ones(len(a)), e]), control[:2], treated[:2]
+        estimator, fitting = "standardization", seen / chance
 
     if estimator == "regression":
         residual = fitting * (y - x @ control - a * (means[1] - means[0]))
         rows += [x.T * residual, np.tile(treated[:, None], len(a)), a * residual, population * (x @ control - means[0])]
         return np.vstack(rows)
-    for arm, coefficients, mean in ((1 - a, control, means[0]), (a, treated, means[1])):
+    for arm, coefficients, mean, step, own in zip(
+        (1 - a, a), (control, treated), means, steps, (1 - e, e), strict=True
+    ):
         predicted = expit(x @ coefficients) if binary else x @ coefficients
         rows.append(x.T * arm * fitting * (y - predicted))
+        if estimator == "tmle":
+            low, high = (0, 1) if binary else (y[seen].min(), y[seen].max())
+            scaled = np.clip((predicted - low) / (high - low), 0.0005, 0.9995)
+            predicted = low + (high - low) * expit(logit(scaled) + step * tilt / own)
+            rows.append(arm * weight * (y - predicted))
         rows.append(
             {
+                "tmle": population * (predicted - mean),
                 "difference": arm * weight * (y - mean),
                 "horvitz_thompson": arm * weight * y - population * mean,
                 "standardization": population * (predicted - mean),
@@ -65,7 +90,10 @@ def solve(equations, start):
 
     solution = start
     for _ in range(12):
-        solution = solution - np.linalg.solve(slopes(solution), equations(solution).sum(axis=1))
+        step = np.linalg.solve(slopes(solution), equations(solution).sum(axis=1))
+        solution = solution - step
+        if np.abs(step).max() < 1e-10:
+            break
     return solution, np.linalg.solve(slopes(solution), equations(solution))
 
 
@@ -74,14 +102,18 @@ def stacked(data, outcome, estimator, estimand="ATE", measure="difference", miss
     x, a, y = main_effects(data), data["drug"].to_numpy(), data[outcome].to_numpy().astype(float)
     seen = ~np.isnan(y)
     given = (x, a, np.nan_to_num(y), seen, estimator, estimand, outcome == "event", missing, weighted)
-    solution, influence = solve(lambda parameters: _equations(parameters, *given), np.zeros(4 * x.shape[1] + 3))
+    start = np.zeros(4 * x.shape[1] + 5)
+    if estimator in ("tmle", "propensity_standardization"):  # their equations are flat at zero
+        start = solve(lambda parameters: _equations(parameters, *given[:4], "aipw", *given[5:]), start)[0]
+        start[2 * x.shape[1] + 1 : -2] *= estimator == "tmle"
+    solution, influence = solve(lambda parameters: _equations(parameters, *given), start)
     means, influence = solution[-2:], influence[-2:]
     scale, slope = {
-        "difference": (lambda m: m, np.ones(2)),
-        "ratio": (np.log, 1 / means),
-        "odds_ratio": (logit, 1 / (means * (1 - means))),
+        "difference": (lambda m: m, np.ones_like),
+        "ratio": (np.log, np.reciprocal),
+        "odds_ratio": (logit, lambda m: 1 / (m * (1 - m))),
     }[measure]
-    effect, influence = np.diff(scale(means))[0], (slope * [-1, 1]) @ influence
+    effect, influence = np.diff(scale(means))[0], (slope(means) * [-1, 1]) @ influence
     if clusters is not None:
         sums = np.bincount(clusters, influence)
         influence = sums * np.sqrt(sums.size / (sums.size - 1))

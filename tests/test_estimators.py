@@ -19,7 +19,8 @@ def with_gaps(data):
 
 
 def every_analysis():
-    for name, kind in ESTIMATORS.items():
+    for name in oracle.ESTIMATORS:
+        kind = ESTIMATORS[name]
         yield {"estimator": name, "outcome": "score"}
         yield from ({"estimator": name, "outcome": "event", "measure": measure} for measure in kind.measures)
         if "weighted" in kind.model_fields:

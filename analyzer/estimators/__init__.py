@@ -7,11 +7,25 @@ from pydantic import Field
 from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
 from analyzer.estimators.difference import Difference
+from analyzer.estimators.g_estimation import GEstimation
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
+from analyzer.estimators.msm import Msm
+from analyzer.estimators.propensity_standardization import PropensityStandardization
 from analyzer.estimators.regression import Regression
 from analyzer.estimators.standardization import Standardization
+from analyzer.estimators.tmle import Tmle
 
-AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw
+AnyEstimator = (
+    Difference
+    | HorvitzThompson
+    | Regression
+    | Standardization
+    | Aipw
+    | PropensityStandardization
+    | Tmle
+    | GEstimation
+    | Msm
+)
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
 

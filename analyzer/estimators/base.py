@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from analyzer.inference import ArmMeans, Fitted, Measure
+from analyzer.modification import not_adjusted_for
 from analyzer.outcome import Outcome, OutcomeType
 from analyzer.outcome_model import Predictions
 from analyzer.sample import Sample, Weights
@@ -18,7 +19,7 @@ from prespec_core.errors import Problem
 from prespec_core.formula import Formula, parse_formula
 from prespec_core.settings import Settings, Text
 from prespec_core.terms import main_effects, merged, variables_in
-from prespec_core.wording import did_you_mean, names
+from prespec_core.wording import names
 
 SensitivityName = Literal["e_value", "rosenbaum", "omitted_variable", "marginal", "placebo"]
 
@@ -43,6 +44,7 @@ class Estimator(Settings):
     variance: Literal["sandwich", "bootstrap"] = "sandwich"
     resamples: int = Field(1000, ge=50, le=100_000)
     subgroups: tuple[Text, ...] = ()
+    by_stratum: bool = False
     sensitivity: tuple[SensitivityName, ...] = ()
 
     measures: ClassVar[tuple[Measure, ...]] = ("difference", "ratio", "odds_ratio")
@@ -91,13 +93,15 @@ class Estimator(Settings):
             )
         elif self.variance == "bootstrap" and not self.takes_bootstrap:
             yield Problem(("variance",), f"The bootstrap is not valid for `{self.estimator}`. Remove `variance`.")
-        if self.subgroups and (not self.takes_subgroups or context.kind == "levels"):
-            what = "A treatment with several levels" if self.takes_subgroups else f"`{self.estimator}`"
-            yield Problem(("subgroups",), f"{what} takes no `subgroups`. Remove them.")
-        for name in self.subgroups:
-            if name not in context.covariates:
-                offer = did_you_mean(name, context.covariates) or " List it under `covariates`."
-                yield Problem(("subgroups",), f"`{name}` is not in the adjustment set.{offer}")
+        for key, given in (("subgroups", self.subgroups), ("by_stratum", self.by_stratum)):
+            if given and (not self.takes_subgroups or context.kind == "levels"):
+                what = "A treatment with several levels" if self.takes_subgroups else f"`{self.estimator}`"
+                yield Problem((key,), f"{what} takes no `{key}`. Remove it.")
+        yield from not_adjusted_for("subgroups", self.subgroups, context.covariates)
+        if self.by_stratum and context.plan.adjustment.method != "stratification":
+            yield Problem(
+                ("by_stratum",), "`by_stratum` needs `method: stratification`. For a column, use `subgroups`."
+            )
 
     def problems(self, context: Context) -> Iterator[Problem]:
         yield from self._option_problems(context)

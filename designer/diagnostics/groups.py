@@ -1,21 +1,46 @@
 """Balance within the strata of a design, and within declared subgroups."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from pydantic import BaseModel
 
 from designer.cohort import Cohort
+from designer.design import Design
 from designer.diagnostics.balance import Balance
+from designer.diagnostics.positivity import as_levels
 from prespec_core.arrays import Floats, Integers
 from prespec_core.columns import Categorical
+from prespec_core.errors import InputError
 from prespec_core.parallel import in_parallel
+
+MOST_GROUPS = 50
 
 
 class GroupBalance(BaseModel):
     kept: list[int]  # by arm
     max_smd: float | None = None  # None where the group lacks an arm
     worst: str | None = None
+
+
+def subgroup_levels(cohort: Cohort, name: str) -> Categorical:
+    levels = as_levels(cohort.covariates[name])
+    if levels is None or len(levels.levels) > MOST_GROUPS:
+        raise InputError(
+            f"The subgroup `{name}` must be two-valued, or categorical with at most {MOST_GROUPS} levels. "
+            "Derive bands of it."
+        )
+    return levels
+
+
+def stratum_groups(design: Design) -> Categorical:
+    """Many strata are taken in runs of neighbours."""
+    strata = int(design.set.max()) + 1
+    shown = min(strata, MOST_GROUPS // 2)
+    starts = -(-np.arange(shown + 1) * strata // shown)
+    labels = tuple(f"{low + 1}" if high == low + 1 else f"{low + 1} to {high}" for low, high in pairwise(starts))
+    return Categorical(design.set.astype(np.intp) * shown // strata, labels)
 
 
 def balance_within(

@@ -1,26 +1,20 @@
 """Measures a design, and judges it by the gates."""
 
-import itertools
-
 import numpy as np
 
 from designer.cohort import Cohort
-from designer.design import Design, Fate
+from designer.design import NO_SET, Design, Fate
 from designer.diagnostics.balance import Balance, effective_size, largest_smd, measure_balance
-from designer.diagnostics.groups import balance_within
+from designer.diagnostics.groups import balance_within, stratum_groups, subgroup_levels
 from designer.diagnostics.overlap import bin_overlap, equipoise, without_counterpart
-from designer.diagnostics.positivity import as_levels
 from designer.diagnostics.shapes import Glance, ks_distance, measure_products
 from designer.estimand import Estimand
 from designer.missing import Completed
 from designer.plan import Brief
 from designer.summary import Arm, DesignSummary, Dropped
 from prespec_core.arrays import Floats
-from prespec_core.columns import Categorical, Numeric, rows_where
-from prespec_core.errors import InputError
+from prespec_core.columns import Numeric, rows_where
 from prespec_core.parallel import in_parallel
-
-MOST_GROUPS = 50
 
 
 def _population(kept: int, whole: int, estimand: Estimand) -> str:
@@ -82,23 +76,10 @@ def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: B
 
 def _add_groups(summary: DesignSummary, cohort: Cohort, design: Design, brief: Brief) -> None:
     for name in brief.plan.subgroups:
-        levels = as_levels(cohort.covariates[name])
-        if levels is None or len(levels.levels) > MOST_GROUPS:
-            raise InputError(
-                f"The subgroup `{name}` must be two-valued, or categorical with at most {MOST_GROUPS} levels. "
-                "Derive bands of it."
-            )
+        levels = subgroup_levels(cohort, name)
         summary.subgroups[name] = balance_within(cohort, design.weight, summary.balance, levels)
-    strata = int(design.set.max()) + 1
-    if strata and not brief.plan.adjustment.matches:
-        shown = min(strata, MOST_GROUPS // 2)  # many strata are shown in runs of neighbours
-        starts = -(-np.arange(shown + 1) * strata // shown)
-        labels = tuple(
-            f"{low + 1}" if high == low + 1 else f"{low + 1} to {high}" for low, high in itertools.pairwise(starts)
-        )
-        summary.strata = balance_within(
-            cohort, design.weight, summary.balance, Categorical(design.set.astype(np.intp) * shown // strata, labels)
-        )
+    if design.set.max() != NO_SET and not brief.plan.adjustment.matches:
+        summary.strata = balance_within(cohort, design.weight, summary.balance, stratum_groups(design))
 
 
 def measure_design(

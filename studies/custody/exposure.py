@@ -93,6 +93,8 @@ def seen_before(new: Holdings, old: Holdings) -> Iterator[str]:
     alignments = [rows for rows in _alignments(new, old) if rows[0].size]
     same_source, by = _same_source(new, old, alignments), f"by the study `{old.roles.protocol.study}`"
     for name, values in new.outcome_rows():
+        if name in new.roles.protocol.control_columns:  # controls may be known to all
+            continue
         inputs = set(new.roles.secret_inputs(name))
         for earlier, known in old.outcome_rows():
             if (

@@ -34,6 +34,7 @@ class ReleaseNote(Stored):
     outcome_marks: list[str]
     receipt: str
     plan: str
+    controls_only: bool = False
 
 
 def beside(store: Path) -> Path:

@@ -1,6 +1,6 @@
 """The key's holder consents to one frozen design. Custodians and self-blinded studies both go through here."""
 
-from prespec_core.errors import Refusal, VerificationError
+from prespec_core.errors import InputError, Refusal, VerificationError
 from studies.custody.key_file import KeyFile, ReleaseNote
 from studies.protocol.loading import parse_protocol
 from studies.record.events import Release, Token
@@ -43,32 +43,38 @@ def rollback_message(lost: list[ReleaseNote]) -> str:
     )
 
 
-def release_outcomes(receipt: Receipt, key: KeyFile) -> Token:
+def release_outcomes(receipt: Receipt, key: KeyFile, controls_only: bool = False) -> Token:
     """The note is on disk before the token exists."""
     content, seal = receipt.content, receipt.content.seal
     if blocked := [name for name, gate in content.gates.items() if gate.blocks]:
         raise Refusal(f"The receipt shows that the gate `{blocked[0]}` failed and was not waived. Do not release it.")
-    outcomes = [
-        name for name in parse_protocol("\n".join(content.protocol)).outcome_columns if name in seal.outcome_marks
-    ]
-    marks = [mark for name in outcomes for mark in seal.outcome_marks[name]]
+    protocol = parse_protocol("\n".join(content.protocol))
+    if controls_only and not protocol.control_columns:
+        raise InputError("The receipt's protocol has no outcome with `role: negative_control`. Leave out --controls.")
+    wanted = protocol.control_columns if controls_only else protocol.outcome_columns
+    outcomes = [name for name in wanted if name in seal.outcome_marks]
+    real = {mark for name in protocol.real_columns for mark in seal.outcome_marks.get(name, ())}
 
-    own = next((note for note in key.notes if note.receipt == receipt.digest), None)
+    own = next((one for one in key.notes if (one.receipt, one.controls_only) == (receipt.digest, controls_only)), None)
     earlier = [
         note
         for note in key.notes[: key.notes.index(own) if own else None]
         if note.plan != content.plan_digest
         # Another study of the same outcomes spoils nothing if this one was frozen first.
-        and (note.seal == seal.first_id or (set(note.outcome_marks) & set(marks) and note.time < content.frozen_at))
+        and (
+            (note.seal == seal.first_id and not note.controls_only)
+            or (real.intersection(note.outcome_marks) and note.time < content.frozen_at)
+        )
     ]
     if own is None:
         own = ReleaseNote(
             time=now(),
             study=content.study,
             seal=seal.first_id,
-            outcome_marks=marks,
+            outcome_marks=[mark for name in outcomes for mark in seal.outcome_marks[name]],
             receipt=receipt.digest,
             plan=content.plan_digest,
+            controls_only=controls_only,
         )
         key.note(own)
     release = Release(

@@ -118,6 +118,17 @@ def split_source(path: Path, roles: Roles) -> Intake:
     table.columns.clear()
     _refuse_copies(columns.values(), {name: seen for name, seen in guarded.items() if seen is not None}, roles)
 
+    real = {name: outcomes[name][0] for name in protocol.real_columns}
+    for name in protocol.control_columns:
+        if copied := next(
+            (one for one, values in real.items() if is_copy(pl.Series(outcomes[name][0], nan_to_null=True), values)),
+            None,
+        ):
+            raise InputError(
+                f"The negative control `{name}` is a copy of the outcome `{copied}`, so opening it would show that. "
+                "Remove it."
+            )
+
     every_row = [row for rows in outcomes.values() for row in rows]
     order = order_by_id(columns[data.id]) if data.id else order_by_values([*columns.values()], every_row)
     # Each column is let go as soon as it is reordered, so the cohort is never held twice.

@@ -14,6 +14,7 @@ from prespec_core.errors import Place, Problem
 from prespec_core.formula import parse_formula
 from prespec_core.terms import kind_faults, variables_in
 from prespec_core.wording import did_you_mean, names
+from studies.protocol.control_checks import control_problems
 from studies.protocol.data import EVERY_COLUMN
 from studies.protocol.model import Protocol
 from studies.protocol.roles import Roles
@@ -34,6 +35,7 @@ def column_problems(roles: Roles) -> Iterator[Problem]:
         )
     else:
         yield from _leaks(roles)
+        yield from control_problems(roles)
 
 
 def _name_problems(roles: Roles) -> Iterator[Problem]:
@@ -64,7 +66,7 @@ def _graph_problems(protocol: Protocol) -> Iterator[Problem]:
     if protocol.dag is None:
         return
     dag, treatment = parse_dag(protocol.dag), protocol.trial.treatment.column
-    for role, name in [("treatment", treatment), *(("outcome", one) for one in protocol.outcome_columns)]:
+    for role, name in [("treatment", treatment), *(("outcome", one) for one in protocol.real_columns)]:
         if name not in dag.parents:
             fix = did_you_mean(name, dag.nodes) or " Add it, with its causes."
             yield Problem(("dag",), f"The {role} `{name}` is not in the graph.{fix}")

@@ -6,11 +6,13 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from analyzer.estimators import Analysis
+from analyzer.multiplicity import Rule
 from analyzer.outcome import Outcome
 from designer.estimand import Estimand
 from designer.graph.syntax import parse_dag
 from designer.plan import Brief, TreatmentKind
 from designer.strategies import Strategy
+from designer.strategies.adjusting import Adjusting
 from designer.strategies.backdoor import Backdoor
 from prespec_core.columns import Kind
 from prespec_core.settings import Settings, Text
@@ -113,15 +115,30 @@ class Protocol(Settings):
     dag: Annotated[Text, AfterValidator(_acyclic)] | None = None
     design: Strategy = Backdoor()
     analyses: list[Analysis] = Field(min_length=1)
+    multiplicity: Rule | None = None
     manuscript: Manuscript = Manuscript()
 
     @property
     def brief(self) -> Brief:
-        return Brief(self.design, self.trial.estimand, self.seed, self.trial.outcomes[0].assumed_spread)
+        plan = self.design
+        if isinstance(plan, Adjusting) and self.trial.treatment.kind != "continuous":
+            # An effect in a subgroup needs balance in that subgroup, so the design measures it.
+            groups = dict.fromkeys([*plan.subgroups, *(name for one in self.analyses for name in one.subgroups)])
+            plan = plan.model_copy(update={"subgroups": tuple(groups)})
+        return Brief(plan, self.trial.estimand, self.seed, self.trial.outcomes[0].assumed_spread)
 
     @property
     def outcome_columns(self) -> list[str]:
         return [outcome.column for outcome in self.trial.outcomes]
+
+    @property
+    def control_columns(self) -> list[str]:
+        return [outcome.column for outcome in self.trial.outcomes if outcome.role]
+
+    @property
+    def real_columns(self) -> list[str]:
+        """The outcomes that are no negative controls."""
+        return [outcome.column for outcome in self.trial.outcomes if not outcome.role]
 
     @property
     def auxiliary_columns(self) -> list[str]:

@@ -117,7 +117,11 @@ class Roles:
         trial = self.protocol.trial
         return Question(
             treatment=trial.treatment.column,
-            outcomes=self.protocol.outcome_columns,
+            outcomes=[
+                one.column
+                for one in trial.outcomes
+                if not one.role or (self.graph and one.column in self.graph.parents)
+            ],
             covariates=list(self.protocol.covariates),
             dag=self.graph,
             chances_known=self.protocol.design.known_column is not None,

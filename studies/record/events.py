@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from analyzer.negative_controls import Controls
 from analyzer.rehearsal import Rehearsal
 from analyzer.results import Result
 from designer.graph_evidence import GraphEvidence
@@ -118,6 +119,16 @@ class Token(Stored):
     prespec_release: Literal[1] = 1
     release: Release
     signature: str
+
+
+class ControlsUnlocked(Event):
+    kind: ClassVar[str] = "controls unlocked"
+    token: Token | None  # None where an earlier version had already opened them
+
+
+class ControlsAnalyzed(Event):
+    kind: ClassVar[str] = "controls analyzed"
+    controls: Controls
 
 
 class Unlocked(Event):

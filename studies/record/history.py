@@ -1,7 +1,7 @@
 """A study's history, read from the ledger: the versions of its protocol, and how far each came."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
@@ -35,6 +35,15 @@ class Registration:
     protocol_text: str
     opened_at: dict[str, int] = field(default_factory=dict)  # outcome -> the position of its first unlock
     keys: dict[str, str] = field(default_factory=dict)  # of the outcomes that have been unlocked
+    is_unlocked: bool = False  # beyond its negative controls
+
+    def take_keys(self, token: events.Token | None, position: int) -> None:
+        for name, key in token.release.keys.items() if token else ():
+            self.keys[name] = key
+            self.opened_at.setdefault(name, position)
+
+    def marks(self, outcomes: Iterable[str]) -> set[str]:
+        return {mark for name in outcomes for mark in self.event.seal.outcome_marks.get(name, ())}
 
     @property
     def is_shut(self) -> bool:
@@ -57,6 +66,8 @@ class Version:
     rehearsed: Recorded[events.Rehearsed] | None = None  # the latest
     frozen: Recorded[events.Frozen] | None = None
     timestamps: list[Recorded[events.Timestamped]] = field(default_factory=list)
+    controls_unlocked: Recorded[events.ControlsUnlocked] | None = None
+    controls: Recorded[events.ControlsAnalyzed] | None = None
     unlocked: Recorded[events.Unlocked] | None = None
     analyzed: Recorded[events.Analyzed] | None = None
     rolled_back: bool = False
@@ -120,6 +131,14 @@ class History:
             reasons.append(f"The same outcomes had been opened by the study `{others[0]}`.")
         if any(one.unlocked for one in so_far[:-1]):
             reasons.append("The protocol was amended after the outcomes had been opened.")
+        for index, one in enumerate(so_far):
+            for earlier in filter(lambda earlier: earlier.controls_unlocked, so_far[:index]):
+                seen = earlier.registration.marks(earlier.protocol.control_columns)
+                reasons += [
+                    f"The outcome `{name}` had been opened as a negative control."
+                    for name in one.protocol.real_columns
+                    if name in earlier.protocol.control_columns or one.registration.marks([name]) & seen
+                ]
         if any(one.rolled_back for one in so_far):
             reasons.append("The outcomes had been released for a design that this copy of the store does not hold.")
         token = version.unlocked.event.token if version.unlocked else None
@@ -174,11 +193,15 @@ class History:
                 self.receipts.append(Receipt.parse(event.receipt, "The recorded receipt").digest)
             case events.Timestamped() if current.frozen:
                 current.timestamps.append(Recorded(entry, event))
+            case events.ControlsUnlocked() if current.frozen and not (current.controls_unlocked or current.unlocked):
+                current.controls_unlocked, columns = Recorded(entry, event), set(current.protocol.control_columns)
+                current.registration.take_keys(event.token, entry.position)
+                return set(event.token.release.keys if event.token else ()) <= columns <= set(current.registration.keys)
+            case events.ControlsAnalyzed() if (current.controls_unlocked or current.unlocked) and not current.controls:
+                current.controls = Recorded(entry, event)
             case events.Unlocked() if current.frozen and not current.unlocked:
-                current.unlocked = Recorded(entry, event)
-                for name, key in event.token.release.keys.items() if event.token else ():
-                    current.registration.keys[name] = key
-                    current.registration.opened_at.setdefault(name, entry.position)
+                current.unlocked, current.registration.is_unlocked = Recorded(entry, event), True
+                current.registration.take_keys(event.token, entry.position)
                 return set(current.protocol.outcome_columns) <= set(current.registration.keys)
             case events.Analyzed() if current.unlocked and not current.analyzed:
                 current.analyzed = Recorded(entry, event)
@@ -208,14 +231,16 @@ def read_histories(chain: Sequence[Entry]) -> dict[str, History]:
 
 def _note_shared_outcomes(histories: dict[str, History]) -> None:
     openings = [
-        (name, position, set(registration.event.seal.outcome_marks.get(outcome, ())))
+        (name, position, registration.marks([outcome]))
         for name, history in histories.items()
         for registration in history.registrations
         for outcome, position in registration.opened_at.items()
     ]
     for name, history in histories.items():
-        for version in history.versions:
-            marks = {mark for some in version.registration.event.seal.outcome_marks.values() for mark in some}
+        for version in history.versions if len(histories) > 1 else ():
+            marks = version.registration.marks(version.registration.event.seal.outcome_marks)
+            if any(marks & opened for _, _, opened in openings):  # only then is the protocol worth parsing
+                marks -= version.registration.marks(version.protocol.control_columns)
             until = version.frozen.entry.position if version.frozen else math.inf
             version.opened_by_others = sorted(
                 {other for other, at, opened in openings if other != name and at < until and marks & opened}

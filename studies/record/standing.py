@@ -23,6 +23,8 @@ def next_step(history: History, target: str) -> str:
         and last.step in ("design", "freeze")
         and (last.step == "design" or current.designed)
     )
+    if current.controls and (gate := current.controls.event.controls.gate) and gate.blocks and not current.unlocked:
+        return f'edit the protocol, then prespec amend {protocol} --reason "..."'
     if current.rolled_back:
         return f'prespec amend {protocol} --reason "..."'
     if not current.frozen and (failed or (current.designed and current.designed.event.summary.blocking_gates)):
@@ -31,7 +33,7 @@ def next_step(history: History, target: str) -> str:
     if (
         current.state == "frozen"
         and current.registration.event.seal.blinding == "custodian"
-        and not current.registration.keys
+        and not current.registration.is_unlocked
     ):
         return f"send the custodian the receipt, then prespec analyze {target} --release TOKEN"
     command = {"registered": "design", "designed": "freeze", "frozen": "analyze", "analyzed": "report"}[current.state]
@@ -80,6 +82,11 @@ def standing(history: History) -> dict[str, Any]:
             summary["receipt"]["timestamps"] = [
                 one.event.model_dump(exclude={"response"}) for one in current.timestamps
             ]
+    if current.controls:
+        controls = current.controls.event.controls
+        summary["negative_controls"] = controls.model_dump(exclude_none=True, exclude={"gate"})
+        if controls.gate:
+            summary["design"]["gates"]["max_ease"] = controls.gate.model_dump(exclude_none=True)
     if current.analyzed:
         summary["results"] = _results(current)
     if amendments := [one for one in history.versions if one.recorded.event.amendment]:
@@ -118,6 +125,12 @@ def describe(event: events.Event) -> str:
             return "Gates checked, plan tried on simulated outcomes, design and plan frozen."
         case events.Timestamped():
             return f"Receipt timestamped at {event.time} by {event.authority}."
+        case events.ControlsUnlocked():
+            return "Negative controls unlocked."
+        case events.ControlsAnalyzed():
+            gate = event.controls.gate
+            judged = gate and f" max_ease {'passed' if gate.passed else 'waived' if gate.waived else 'failed'}."
+            return f"Negative controls analysed: {', '.join(event.controls.results)}.{judged or ''}"
         case events.Unlocked():
             return " ".join(["Outcomes unlocked.", *event.not_blind])
         case events.Analyzed():

@@ -83,6 +83,9 @@ def _version_differences(study: Study, version: Version) -> Iterator[str]:
         version.designed.event.summary.model_dump(exclude_unset=True), summary.model_dump(), "design"
     )
     yield from _side_differences(version.designed.event, units, protocol)
+    if version.controls:
+        on_record = version.controls.event.controls.model_dump(exclude_unset=True)
+        yield from _differences(on_record, study.estimate_controls(version).model_dump(), "the negative controls")
     if version.analyzed:
         recorded, redone = version.analyzed.event.results, study.estimate(version)
         yield from _differences(list(recorded), list(redone), "the list of analyses")

@@ -52,7 +52,7 @@ def _source_changed(study: Study, file: ProtocolFile, key: KeyFile | None) -> bo
         return False
     if key:
         return key.mark_file(file.source) != seal.source_mark
-    if seal.blinding == "custodian" and not registration.keys:
+    if seal.blinding == "custodian" and not registration.is_unlocked:
         return False  # the analyst's commands never read the source
     intake, opened = (
         split_source(file.source, registration.roles),

@@ -52,12 +52,16 @@ def _version_faults(history: History, version: Version) -> Iterator[str]:
             yield f"the receipt in entry {entry.position} differs from the record in its {what}"
     if designed.summary.blocking_gates:
         yield f"entry {entry.position} freezes a design that failed a gate"
-    if version.unlocked and (token := version.unlocked.event.token):
-        position = version.unlocked.entry.position
-        if token.release.receipt != receipt.digest or not is_signed(
-            token.release, token.signature, content.seal.public_key
-        ):
-            yield f"the unlock in entry {position} was not signed for its receipt"
+    for opening in (version.controls_unlocked, version.unlocked):
+        if opening and (token := opening.event.token):
+            signed = is_signed(token.release, token.signature, content.seal.public_key)
+            if token.release.receipt != receipt.digest or not signed:
+                yield f"the unlock in entry {opening.entry.position} was not signed for its receipt"
+    if version.unlocked and version.protocol.design.gates.max_ease:
+        judged = version.controls
+        gate = judged and judged.entry.position < version.unlocked.entry.position and judged.event.controls.gate
+        if not gate or gate.blocks:
+            yield f"entry {version.unlocked.entry.position} unlocks outcomes that the gate `max_ease` held shut"
     for name, result in version.analyzed.event.results.items() if version.analyzed else ():
         if result.prespecified and not history.is_prespecified(version, name):
             yield f"the result `{name}` of version {version.number} is post hoc, and is marked as prespecified"

@@ -1,0 +1,19 @@
+"""Whether a sample's outcomes hold enough for any estimate."""
+
+from analyzer.inference import Measure
+from analyzer.sample import Sample
+from prespec_core.errors import Refusal
+
+
+def require_information(sample: Sample, measure: Measure) -> None:
+    name, observed = sample.outcome.column, sample.values[sample.observed]
+    for arm, units in zip(sample.frozen.cohort.arm_names, sample.arms, strict=True):
+        values = sample.values[sample.observed & units]
+        if values.size < 2:
+            raise Refusal(f"Fewer than two units of the arm `{arm}` are left to analyse, too few for a variance.")
+        undefined_at = {"ratio": (0,), "odds_ratio": (0, 1)}.get(measure, ())
+        if sample.outcome.type == "binary" and values.mean() in undefined_at:
+            which = "Every" if values[0] else "No"
+            raise Refusal(f"{which} unit of the arm `{arm}` has the event `{name}`, so this ratio does not exist.")
+    if observed.min() == observed.max() and sample.outcome.type != "time_to_event":
+        raise Refusal(f"`{name}` is the same for every unit, so there is nothing to estimate.")
