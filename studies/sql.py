@@ -68,6 +68,10 @@ def sandbox() -> "duckdb.DuckDBPyConnection":
 _parser = cache(sandbox)
 
 
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def children(node: Any) -> Iterator[Node]:
     for value in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         if isinstance(value, dict) and "class" in value:

@@ -1,6 +1,5 @@
 """The key file: one secret, and a note of every release made with it. Lines are only ever added."""
 
-import hashlib
 import hmac
 import os
 import secrets
@@ -99,10 +98,3 @@ class KeyFile:
     def mark(self, content: bytes) -> str:
         """Keyed by a secret that no release gives away."""
         return hmac.new(self._derive("marks"), content, "sha256").hexdigest()
-
-    def mark_file(self, path: Path) -> str:
-        try:
-            with path.open("rb") as file:
-                return self.mark(hashlib.file_digest(file, "sha256").digest())
-        except OSError as error:
-            raise InputError(f"The source {path} cannot be read: {error.strerror}.") from None

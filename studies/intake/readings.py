@@ -5,6 +5,7 @@ of a column gets the reading that its place in the expression calls for.
 """
 
 import copy
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -40,6 +41,14 @@ _EQUALITIES = {
 }
 _CHOOSERS = {"OPERATOR_COALESCE", "CASE_EXPR", "if", "ifnull", "nullif"}
 _ALL_TEXT = {"||", "concat", "contains", "ends_with", "position", "starts_with", "strpos"}
+# Only forms that no country reads in another way.
+_DATE_FORMS = {
+    r"\d{4}-": "%Y-%m-%d",
+    r"\d{4}/": "%Y/%m/%d",
+    r"\d\d? [A-Za-z]{3} \d{4}": "%d %b %Y",
+    r"\d\d?-[A-Za-z]{3}-\d{4}": "%d-%b-%Y",
+    r"\d\d?[A-Za-z]{3}\d{4}": "%d%b%Y",
+}
 _GAP_TESTS = {"OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL", "OPERATOR_COALESCE", "ifnull"}
 
 
@@ -125,7 +134,11 @@ def as_values(text: pl.Series) -> pl.Series:
     if not strange.any():
         return numbers
     known = without(text, text.is_in(GAP_WORDS))
-    dates = known.str.to_date("%Y-%m-%d", strict=False)
+    first = known.drop_nulls()[0]
+    form = next((form for start, form in _DATE_FORMS.items() if re.match(start, first)), None)
+    if form is None:
+        return text
+    dates = known.str.to_date(form, strict=False)
     if dates.null_count() == known.null_count():
         return dates
     moments = known.str.replace("T", " ", literal=True).str.to_datetime(
@@ -144,7 +157,7 @@ def _require_same_spelling(text: pl.Series, literals: tuple[str, ...]) -> None:
     if not literals or text.is_in(list(literals)).any():
         return
     wanted, distinct = pl.Series(literals), text.unique().drop_nulls()
-    numbers = (read_numbers(one)[0].drop_nulls() for one in (distinct, wanted))
+    numbers = (read_numbers(one)[0].drop_nulls() for one in (distinct, wanted.str.replace(",", ".")))
     if (
         distinct.str.to_lowercase().is_in(wanted.str.to_lowercase().to_list()).any()
         or next(numbers).is_in(next(numbers).to_list()).any()
@@ -166,7 +179,8 @@ def read_as(column: pl.Series, mention: Mention) -> pl.Series:
         if 2 * digits.sum() > digits.len():
             raise InputError(
                 f"not every cell of `{column.name}` is a plain number or a date like 2020-12-31, so it would be "
-                "compared alphabetically. Convert it with strptime or TRY_CAST, or CAST it AS VARCHAR if that is meant."
+                "compared alphabetically. Convert it, as in strptime(x, '%d/%m/%Y') or with TRY_CAST, set a text "
+                "file's `data.decimal`, or CAST it AS VARCHAR if that is meant."
             )
     if not column.dtype.is_numeric():
         return column

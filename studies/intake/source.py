@@ -1,120 +1,121 @@
-"""Reads the named columns of a CSV or Parquet file. A library's message may quote a row, so none is passed on."""
+"""Reads the named columns of a source, whatever its format."""
 
-import csv
-import glob
-import re
+import hashlib
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-import duckdb
 import polars as pl
 
 from prespec_core.errors import InputError
-from prespec_core.wording import did_you_mean, names
+from prespec_core.wording import did_you_mean, join, names
+from studies.intake.formats import format_of, opened, reading_errors
+from studies.intake.formats.base import Cells, spelling
+from studies.intake.formats.databases import DatabaseTable
+from studies.intake.formats.frames import Frame
+from studies.intake.formats.labelled import catalog_of
+from studies.intake.formats.parquet import parts_of
+from studies.intake.labels import with_labels
+from studies.intake.stray_rows import require_only_units
 from studies.intake.values import plain
+from studies.protocol.data import NO_FILE, Data, Source
+from studies.protocol.roles import Roles
+from studies.record.digests import canonical, table_digest
 
-_PARQUET = (".parquet", ".pq")
-_CSV_FAULTS = {
-    "Expected Number of Columns": "has another number of cells than the header. Quote cells that hold commas",
-    "unterminated quote": "has a quote that is not closed. Close it, and double any quote inside a cell",
-    "Invalid unicode": "is not UTF-8. Save the file as UTF-8",
-    "Maximum line size": "is too long. Check that its quotes are closed",
-}
+Origin = Path | Frame
+_COLUMNS_AT_ONCE = 32
 
 
-def _header(path: Path) -> list[str]:
-    if path.suffix.lower() in _PARQUET:
-        return list(pl.scan_parquet(path, glob=False).collect_schema())
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return next(csv.reader(file), [])
-
-
-def _find(name: str, header: Sequence[str], path: Path) -> int:
-    for same in (str.strip, lambda text: text.strip().casefold()):
+def _find(name: str, header: Sequence[str], source: Origin) -> int:
+    for same in (str.strip, spelling):
         found = [index for index, title in enumerate(header) if same(title) == same(name)]
         if len(found) > 1:
-            raise InputError(f"{path} has {len(found)} columns named `{name}`. Rename all but one.")
+            raise InputError(f"{source} has {len(found)} columns named `{name}`. Rename all but one.")
         if found:
             return found[0]
     return -1
 
 
-def _locate(wanted: Sequence[str], derived: Collection[str], header: Sequence[str], path: Path) -> dict[str, int]:
-    places = {name: _find(name, header, path) for name in wanted}
+def _locate(wanted: Sequence[str], cells: Cells, source: Origin, settings: Source) -> dict[str, int]:
+    places = {name: _find(name, cells.header, source) for name in wanted}
     if absent := [name for name in wanted if places[name] < 0]:
-        if len(absent) == len(wanted):  # the first line may be data, so no spelling from it is offered
+        if len(absent) == len(wanted):  # the header may be data, so no spelling from it is offered
+            keys = [settings.setting(key) for key in cells.takes if key not in ("decimal", "catalog")]
             raise InputError(
-                f"{path} has none of the protocol's columns, such as `{absent[0]}`. Its first line must be "
-                "the header, with commas between the names."
+                f"{source} has none of the protocol's columns, such as `{absent[0]}`. Check that it has a header with "
+                f"those names{f', and the settings {join(keys)}' if keys else ''}."
             )
-        fixes = (
-            did_you_mean(name, header) or " Correct the name, or derive it under `data.derive`." for name in absent
-        )
-        raise InputError("\n".join(f"{path} has no column `{n}`.{fix}" for n, fix in zip(absent, fixes, strict=True)))
-    if clash := [name for name in derived if name in header]:
-        raise InputError(f"{path} already has a column `{clash[0]}`. Give the one under `data.derive` another name.")
+        otherwise = " Correct the name" + (", or derive it under `data.derive`." if isinstance(settings, Data) else ".")
+        fixes = (did_you_mean(name, cells.header) or otherwise for name in absent)
+        raise InputError("\n".join(f"{source} has no column `{n}`.{fix}" for n, fix in zip(absent, fixes, strict=True)))
     first: dict[int, str] = {}
     for name, place in places.items():
         if first.setdefault(place, name) != name:
-            raise InputError(f"{names([first[place], name])} are the same column of {path}. Spell it one way.")
+            raise InputError(f"{names([first[place], name])} are the same column of {source}. Spell it one way.")
     return places
 
 
-def _read_csv(path: Path, width: int, places: dict[str, int]) -> pl.DataFrame:
-    # DuckDB's reader refuses a row of the wrong length, which polars would pad or cut in silence.
-    with duckdb.connect(config={"temp_directory": "", "autoload_known_extensions": False}) as database:
-        database.execute("SET enable_progress_bar = false")
-        table = database.read_csv(
-            glob.escape(str(path.absolute())),
-            auto_detect=False,
-            hive_partitioning=False,
-            header=True,
-            delimiter=",",
-            quotechar='"',
-            escapechar='"',
-            columns={f"c{index}": "VARCHAR" for index in range(width)},
-        )
-        frame = pl.DataFrame(table.select(*(f"c{place}" for place in places.values())))
-    frame.columns = list(places)
+def read_source(
+    source: Origin,
+    columns: Sequence[str],
+    settings: Source | None = None,
+    *,
+    present: Sequence[str] = (),
+    derived: Collection[str] = (),
+    missing: Callable[[str], Sequence[str] | None] | None = None,
+    labelled: Collection[str] = (),
+) -> pl.DataFrame:
+    """`present` must be there too, though they are not read. `labelled` come as their value labels, if they have any.
+
+    The cells of a text file or a workbook stay text.
+    """
+    settings = settings or Source(source=source.name or ".")
+    missing, wanted = missing or settings.missing_codes, list(dict.fromkeys([*columns, *present]))
+    if isinstance(source, Path) and settings.source == NO_FILE:
+        raise InputError("The protocol names no file. Add `data.source` or, in Python, pass a frame as `data`.")
+    with opened(source, settings, wanted) as cells:
+        places = _locate(wanted, cells, source, settings)
+        if clash := [name for name in derived if name in cells.header]:
+            raise InputError(
+                f"{source} already has a column `{clash[0]}`. Give the one under `data.derive` another name."
+            )
+        read = dict(zip(columns, cells.read([places[name] for name in columns]), strict=True))
+    for name in read:
+        read[name] = plain(read[name].alias(name), missing(name) or ())
+        if settings.labels and name in labelled and (labels := cells.labels(places[name])):
+            read[name] = plain(with_labels(read[name], labels), missing(name) or ())
+    frame = pl.DataFrame(list(read.values()))
+    if not frame.height:
+        raise InputError(f"{source} has no rows.")
+    if cells.typed_by_hand:
+        require_only_units(frame, source)
     return frame
 
 
-def _csv_fault(path: Path, error: duckdb.Error) -> InputError:
-    line = re.search(r"CSV Error on Line: (\d+)", str(error))
-    fault = next((fault for sign, fault in _CSV_FAULTS.items() if sign in str(error)), None)
-    if line and fault:
-        return InputError(f"Row {line[1]} of {path}, counting the header, {fault}.")
-    return InputError(f"{path} is not well-formed CSV. Check its quotes, and that all lines end the same way.")
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
-def read_source(
-    path: Path,
-    columns: Sequence[str],
-    *,
-    present: Sequence[str],
-    derived: Collection[str],
-    missing: Callable[[str], Sequence[str] | None],
-) -> pl.DataFrame:
-    """`present` must be in the file too, though they are not read. A CSV file's cells stay text."""
+def _column_digest(column: pl.Series) -> str:
     try:
-        header = _header(path)
-        places = _locate(list(dict.fromkeys([*columns, *present])), derived, header, path)
-        if path.suffix.lower() in _PARQUET:
-            picks = {name: pl.nth(places[name]) for name in columns}
-            frame = pl.scan_parquet(path, glob=False).select(**picks).collect()
-        else:
-            frame = _read_csv(path, len(header), {name: places[name] for name in columns})
-    except OSError as error:
-        reason = error.strerror or ("no such file" if not path.exists() else "it is damaged")
-        raise InputError(
-            f"The source {path} cannot be read: {reason}. `data.source` is relative to the protocol's folder."
-        ) from None
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError(f"{path} is neither CSV in UTF-8 nor named *.parquet. Save it as one of those.") from None
-    except duckdb.Error as error:
-        raise _csv_fault(path, error) from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise InputError(f"{path} is not a readable Parquet file. Write it again.") from None
-    if not frame.height:
-        raise InputError(f"{path} has no rows.")
-    return pl.DataFrame([plain(column, missing(column.name) or ()) for column in frame])
+        return table_digest(plain(column.alias("cells")).to_frame())
+    except InputError:  # of a type that no study can use
+        return ""
+
+
+def source_digest(source: Origin, roles: Roles) -> bytes:
+    """Of a file's bytes, or of all the cells of a frame or of a database's table.
+
+    It covers the outcomes, so it must never be stored unkeyed.
+    """
+    settings = roles.protocol.data
+    with reading_errors(source, settings):
+        if isinstance(source, Path) and not issubclass(format_of(source), DatabaseTable):
+            if source.is_dir():
+                return canonical({p.relative_to(source).as_posix(): _file_digest(p).hex() for p in parts_of(source)})
+            return b"".join(map(_file_digest, filter(None, [source, catalog_of(source, settings)])))
+    named = roles.with_inputs([*roles.baseline, *roles.protocol.outcome_columns, *roles.protocol.covariates])
+    with opened(source, settings, [name for name in named if name not in settings.derive]) as cells:
+        places = range(len(cells.header))
+        batches = (cells.read(places[start : start + _COLUMNS_AT_ONCE]) for start in places[::_COLUMNS_AT_ONCE])
+        return canonical([cells.header, [_column_digest(column) for batch in batches for column in batch]])

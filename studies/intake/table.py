@@ -8,6 +8,7 @@ import polars as pl
 from prespec_core.errors import InputError
 from prespec_core.wording import names
 from studies.arrow import ArrowStream
+from studies.intake.labels import require_right_form
 from studies.intake.readings import Mention, Reading, gaps_hidden_in, read_as, with_readings
 from studies.intake.values import GAP_WORDS, plain, read_numbers
 from studies.protocol.model import Criterion
@@ -55,6 +56,7 @@ class Table:
         column = self.columns[name]
         if self.roles.protocol.covariates.get(name) == "numeric" and not (read := read_numbers(column))[1].any():
             column = read[0]
+        require_right_form(column, mention, self.roles.protocol.data)
         column = read_as(column, mention)
         require_unambiguous(column, self.roles)
         return column
@@ -89,6 +91,8 @@ class Table:
     def _explain(self, error: Exception, text: str, unread: list[str]) -> str:
         hint = f" Not every cell of {names(dict.fromkeys(unread))} is a plain number or date." if unread else ""
         if isinstance(error, duckdb.BinderException):  # raised before any row is read
+            if "BIGINT and type DATE" in str(error):
+                hint += " If the numbers are a spreadsheet's dates, write DATE '1899-12-30' + to_days(x)."
             return f"{str(error).splitlines()[0].removeprefix('Binder Error: ').rstrip('.')}.{hint}"
         fix = "Guard it with CASE WHEN, NULLIF or TRY_CAST."
         if any(name in self.roles.sealed for name in self.roles.columns_of(text)):

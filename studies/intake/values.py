@@ -8,12 +8,15 @@ import polars as pl
 from prespec_core.arrays import Floats
 from prespec_core.columns import Categorical
 from prespec_core.errors import InputError
+from studies.intake.decimals import plainly_spelt
 
 # Among numbers these can only mean a gap. Among codes they might be real, so there they are queried.
 GAP_WORDS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."]
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _EXACT_BELOW = 2.0**53
 _LEADING_ZERO = r"^0\d"
+_OTHER_SPELLING = r"^\x{2212}|^[-+]?[\d.]*[,\s'\x{2019}]\d"
+_CELLS_TRIED = 100
 
 
 def plain(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
@@ -66,6 +69,9 @@ def read_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
         truths = column.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Float64)
         numbers = numbers.fill_null(truths)
         strange = numbers.is_null() & ~column.is_in(GAP_WORDS).fill_null(True)
+    if strange.any() and column.filter(strange)[:_CELLS_TRIED].str.contains(_OTHER_SPELLING).any():
+        numbers = numbers.fill_null(plainly_spelt(column).cast(pl.Float64, strict=False))
+        strange &= numbers.is_null()
     return numbers.fill_nan(None), strange
 
 

@@ -4,10 +4,12 @@ Every scalar stays the text that was typed, and the protocol's model decides wha
 `007` and `2020` name arms, codes and columns as they stand.
 """
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
@@ -29,12 +31,30 @@ class Document:
             place = place[:-1]
         return self.lines.get(place, 1)
 
-    def read(self, node: Node, place: Place) -> Any:
-        line = self.lines.setdefault(place, node.start_mark.line + 1)
-        if len(self.lines) > MOST_VALUES or len(place) > DEEPEST:
+    def require_within_limits(self, line: int, values: int, depth: int = 0) -> None:
+        if values > MOST_VALUES or depth > DEEPEST:
             raise InputError(
                 f"{self.origin}:{line}: A protocol holds at most {MOST_VALUES:,} values, nested {DEEPEST} deep."
             )
+
+    def compose(self, text: str) -> Node | None:
+        """Stops at a limit, and does not parse the rest first."""
+        document, values = self, itertools.count(1)
+
+        class Bounded(Composer):
+            def compose_node(self, parent: Node | None, index: Any) -> Any:
+                if index is not None:  # else it is a key
+                    document.require_within_limits(self.parser.peek_event().start_mark.line + 1, next(values))
+                return super().compose_node(parent, index)
+
+        yaml = YAML(typ="base", pure=True)
+        yaml.Composer = Bounded
+        root: Node | None = yaml.compose(text)
+        return root
+
+    def read(self, node: Node, place: Place) -> Any:
+        line = self.lines.setdefault(place, node.start_mark.line + 1)
+        self.require_within_limits(line, len(self.lines), len(place))  # aliases repeat what was parsed once
         if isinstance(node, ScalarNode):
             return None if not node.style and node.value in ("", "~", "null", "Null", "NULL") else node.value
         if not isinstance(node, MappingNode):
@@ -58,14 +78,17 @@ class Document:
 def read_document(text: str, origin: str) -> Document:
     document = Document(origin)
     try:
-        root = YAML(typ="base", pure=True).compose(text)
+        root = document.compose(text)
     except MarkedYAMLError as error:
         began = f", in what begins on line {error.context_mark.line + 1}" if error.context_mark else ""
         raise InputError(
             f"{origin}:{error.problem_mark.line + 1}: This is not valid YAML: {error.problem}{began}. "
             "Indent with spaces, and put quotes around text that holds `: `, `#` or brackets, or starts with a sign."
+            + (" The file has no-break spaces, which are no spaces to YAML: replace them." if "\xa0" in text else "")
         ) from None
-    except (YAMLError, RecursionError, AssertionError) as error:
+    except RecursionError:
+        raise InputError(f"{origin}:1: A protocol is nested at most {DEEPEST} deep.") from None
+    except (YAMLError, AssertionError) as error:
         raise InputError(f"{origin}:1: This is not valid YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(root, MappingNode):
         raise InputError(f"{origin}:1: This is not a protocol, which starts like `study: NAME`. See docs/protocol.md.")

@@ -5,6 +5,7 @@ import operator
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -18,6 +19,9 @@ from studies.protocol.messages import explain
 from studies.protocol.model import Protocol
 from studies.protocol.roles import Roles
 
+if TYPE_CHECKING:
+    from studies.intake.formats.frames import Frame
+
 
 @dataclass(frozen=True)
 class ProtocolFile:
@@ -27,14 +31,15 @@ class ProtocolFile:
     text: str
     roles: Roles
     identification: Identification
+    frame: "Frame | None" = None  # in place of `data.source`
 
     @property
     def protocol(self) -> Protocol:
         return self.roles.protocol
 
     @property
-    def source(self) -> Path:
-        return self.path.parent / self.protocol.data.source
+    def source(self) -> "Path | Frame":
+        return self.frame or self.path.parent / self.protocol.data.source
 
 
 def _validate(document: Document) -> tuple[Protocol | None, list[Problem]]:

@@ -8,6 +8,7 @@ import numpy as np
 from prespec_core.errors import InputError, Refusal
 from studies.custody.exposure import holdings_of, refuse_sealed_names
 from studies.custody.key_file import KeyFile, beside
+from studies.intake.source import source_digest
 from studies.intake.splitting import split_source
 from studies.intake.units import assemble_units, why_source_is_needed
 from studies.protocol.loading import ProtocolFile
@@ -51,7 +52,7 @@ def _source_changed(study: Study, file: ProtocolFile, key: KeyFile | None) -> bo
     if file.protocol.data.source != registration.roles.protocol.data.source or not file.source.exists():
         return False
     if key:
-        return key.mark_file(file.source) != seal.source_mark
+        return key.mark(source_digest(file.source, registration.roles)) != seal.source_mark
     if seal.blinding == "custodian" and not registration.keys:
         return False  # the analyst's commands never read the source
     intake, opened = (
