@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from prespec.commands import graphs, records, steps
+from prespec.commands import graphs, records, starting, steps
 from prespec.console import Console
 from prespec_core.errors import InputError
 
@@ -19,7 +19,8 @@ app = typer.Typer(
 )
 
 for function in (
-    steps.demo,
+    starting.demo,
+    starting.init,
     graphs.check,
     graphs.dag,
     steps.register,
@@ -36,6 +37,7 @@ for function in (
     records.bundle,
     records.status,
     records.log,
+    starting.schema,
 ):
     app.command()(function)
 

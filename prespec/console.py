@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -22,6 +23,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def one_line(text: str) -> str:
+    """Users' text cannot pass for lines of ours."""
+    return printable(text.replace("\n", " "))
+
+
 class Console:
     answered = False  # whether any command has printed its JSON object
 
@@ -33,10 +39,13 @@ class Console:
         self._started = time.monotonic()
 
     def say(self, text: str = "", *, bold: bool = False, alarm: bool = False) -> None:
-        """One line, so that users' text cannot pass for lines of ours."""
         if not self.as_json:
             self.end_progress()
-            typer.secho(printable(text.replace("\n", " ")), bold=bold or alarm, fg="red" if alarm else None)
+            typer.secho(one_line(text), bold=bold or alarm, fg="red" if alarm else None)
+
+    def wrote(self, key: str, path: Path) -> None:
+        self.answer[key] = str(path)
+        self.say(f"{key.removesuffix('_file').capitalize()}: {path.absolute()}")
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = ()) -> None:
         if self.as_json:
@@ -48,7 +57,7 @@ class Console:
         for index, heading in enumerate(headings):
             drawn.add_column(heading, justify="right" if index in numeric else "left", overflow="fold")
         for row in rows:
-            drawn.add_row(*(text.Text(printable(cell.replace("\n", " "))) for cell in row))
+            drawn.add_row(*(text.Text(one_line(cell)) for cell in row))
         console.Console(width=None if sys.stdout.isatty() else 160).print("", drawn, "")
 
     def progress(self, activity: str) -> None:

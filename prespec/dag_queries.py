@@ -19,7 +19,6 @@ from designer.graph.swig import single_world
 from designer.graph.syntax import parse_dag, write_dag
 from designer.graph.verdict import Verdict, judge
 from prespec import dag_answers as answers
-from prespec.commands.common import wrote
 from prespec.console import Console
 from prespec_core.errors import InputError
 from prespec_core.wording import did_you_mean, join
@@ -155,7 +154,7 @@ class DagQueries:
         if os.path.lexists(path) and not read_text(path, what).startswith(start):
             raise InputError(f"{path} exists and is not a {what}, so it was left as it is. Name another file.")
         write_text(path, text)
-        wrote(self.console, key, path)
+        self.console.wrote(key, path)
 
     def _save_drawing(self, key: str, path: Path, drawing: str | None) -> None:
         if drawing is None:

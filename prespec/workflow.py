@@ -1,9 +1,8 @@
-"""What each command does, apart from how it is asked for and shown."""
+"""Opens a study in its store, and writes its files."""
 
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -13,39 +12,22 @@ from prespec_core.progress import announce
 from studies.custody.key_file import KeyFile
 from studies.custody.releasing import lost_releases, release_outcomes, require_own_seal, rollback_message
 from studies.files import read_text, require_replaceable, write_text, writing
-from studies.protocol.loading import load_protocol, study_named_in
+from studies.protocol.loading import ProtocolFile
 from studies.record.events import Token
 from studies.record.history import History, read_histories
 from studies.record.receipt import Receipt
 from studies.record.store import Access, CreatedMeanwhile, open_store
 from studies.steps.exporting import as_spreadsheet_text, rows_frame
-from studies.steps.registering import record_edits, register, require_unedited
+from studies.steps.registering import register
 from studies.steps.verifying import check_record
 from studies.study import Study
 
 BUNDLE_COMMENT = b"a prespec bundle"
 
 
-@dataclass(frozen=True)
-class Target:
-    """STUDY on the command line: a study's name, or the path of its protocol."""
-
-    text: str
-
-    @property
-    def path(self) -> Path | None:
-        path = Path(self.text)
-        return path if path.suffix.lower() in (".yaml", ".yml") or path.name != self.text or path.is_file() else None
-
-    @property
-    def name(self) -> str:
-        return study_named_in(self.path) if self.path else self.text
-
-
 @contextmanager
-def registered(protocol: Path, store: Path, custodian_key: Path | None = None) -> Iterator[Study]:
+def registered(file: ProtocolFile, store: Path, custodian_key: Path | None = None) -> Iterator[Study]:
     """The study, registered or with its edits recorded. Bad input leaves no new store behind."""
-    file = load_protocol(protocol)
     with open_store(store, "create") as opened:
         study = Study(opened, file.protocol.study)
         try:
@@ -57,22 +39,10 @@ def registered(protocol: Path, store: Path, custodian_key: Path | None = None) -
 
 
 @contextmanager
-def existing(target: Target, store: Path, access: Access) -> Iterator[Study]:
-    name = target.name
+def existing(name: str, store: Path, access: Access) -> Iterator[Study]:
     with open_store(store, access) as opened:
         study = Study(opened, name)
         study.require_registered()
-        yield study
-
-
-@contextmanager
-def up_to_date(target: Target, store: Path, step: str) -> Iterator[Study]:
-    """Given a protocol's path, `design` records its edits, and the steps that lock refuse them."""
-    with existing(target, store, "write") as study:
-        if target.path and step == "design":
-            record_edits(study, load_protocol(target.path))
-        elif target.path:
-            require_unedited(study, load_protocol(target.path), step)
         yield study
 
 
@@ -137,7 +107,7 @@ def write_release(receipt: Receipt, key: KeyFile, output: Path, post_hoc: bool) 
     return token
 
 
-def write_bundle(study: Study, path: Path, with_rows: bool) -> list[str]:
+def write_bundle(study: Study, path: Path, with_rows: bool) -> None:
     from reports.bundle import RESULT_COLUMNS, bundle_files, result_rows
 
     if path.suffix.lower() != ".zip":
@@ -153,4 +123,3 @@ def write_bundle(study: Study, path: Path, with_rows: bool) -> list[str]:
         archive.comment = BUNDLE_COMMENT
         for name, text in files.items():
             archive.writestr(name, text)
-    return list(files)

@@ -4,17 +4,13 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from prespec import InputError, Refusal, Study
 from prespec.console import Console
-from prespec_core.errors import Refusal
-
-if TYPE_CHECKING:
-    from studies.study import Study
-
-DEFAULT_STORE = Path("prespec.duckdb")
+from prespec.target import DEFAULT_STORE
 
 ProtocolArgument = Annotated[Path, typer.Argument(metavar="PROTOCOL", help="The protocol's YAML file.")]
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A study's name, or its protocol's path.")]
@@ -31,22 +27,18 @@ def store_option(store: Path) -> str:
 
 
 @contextmanager
-def shown(console: Console, study: "Study", target: str | Path, *, name_next: bool = True) -> Iterator[None]:
-    """Shows where the study stands after the steps inside, also when one of them is refused."""
-    from prespec.views import show_next, show_study
+def shown(console: Console, target: str | Path, store: Path, *, with_next: bool = True) -> Iterator[Study]:
+    """Shows where the study stands after the step inside, also when it is refused or had written a file."""
+    from prespec.views import show_next
 
-    refusal = None
+    study, failure = Study(target, store=store), None
     try:
-        yield
-    except Refusal as error:
-        refusal = error
-    show_study(console, study.history)
-    if refusal or name_next:
-        show_next(console, study.history, shlex.quote(str(target)), store_option(study.store.path))
-    if refusal:
-        raise refusal
-
-
-def wrote(console: Console, key: str, path: Path) -> None:
-    console.answer[key] = str(path)
-    console.say(f"{key.removesuffix('_file').capitalize()}: {path.absolute()}")
+        yield study
+    except (Refusal, InputError) as error:
+        failure = error
+    if (status := study.latest) and (status.files or not isinstance(failure, InputError)):
+        status._show(console)
+        if failure or with_next:
+            show_next(console, status._history, shlex.quote(str(target)), store_option(store))
+    if failure:
+        raise failure

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from designer.graph.listing import MOST_LISTED
+from prespec import Study
 from prespec.commands.common import JsonOption, ProtocolArgument
 from prespec.console import command
 from prespec_core.errors import InputError
@@ -24,21 +25,9 @@ def _file(flag: str, text: str) -> Any:
 
 def check(protocol: ProtocolArgument, as_json: JsonOption = False) -> None:
     """Validate a protocol and identify its effect. No data are read."""
-    from prespec.graph_views import show_identification, show_roles
-    from studies.protocol.loading import load_protocol
-
     with command(as_json) as console:
-        file = load_protocol(protocol)
-        console.answer |= {"study": file.protocol.study, "identification": file.identification.model_dump()}
-        console.answer |= {
-            "sealed_columns": file.roles.sealed,
-            "next": f"prespec register {shlex.quote(str(protocol))}",
-        }
-        console.say(f"{protocol} is valid, and its effect is identified.", bold=True)
-        show_identification(console, file.identification)
-        show_roles(console, file.identification)
-        for column, reason in file.roles.sealed.items():
-            console.say(f"To be sealed: {column}, {reason}.")
+        Study(protocol).check()._show(console)
+        console.answer["next"] = f"prespec register {shlex.quote(str(protocol))}"
         console.say(f"Next: {console.answer['next']}")
 
 

@@ -7,11 +7,20 @@ from pathlib import Path
 from prespec_core.errors import InputError
 from prespec_core.wording import names
 from studies.files import cannot_write
+from studies.protocol.document import read_document
 
 
 def example_names() -> list[str]:
     folders = resources.files(__name__).iterdir()
     return sorted(folder.name for folder in folders if (folder / f"{folder.name}.yaml").is_file())
+
+
+def example_titles() -> dict[str, str]:
+    protocols = {name: resources.files(__name__) / name / f"{name}.yaml" for name in example_names()}
+    return {
+        name: read_document(protocol.read_text(encoding="utf-8"), name).content.get("title", "").strip()
+        for name, protocol in protocols.items()
+    }
 
 
 def copy_example(name: str) -> Path:

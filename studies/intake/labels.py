@@ -22,10 +22,12 @@ def are_codes(texts: Iterable[str]) -> bool:
 
 def columns_to_label(roles: Roles) -> set[str]:
     protocol, trial = roles.protocol, roles.protocol.trial
-    words = {name for name, kind in protocol.covariates.items() if kind == "categorical"}
-    numbers = set(protocol.covariates) - words
+    kinds = [*protocol.covariates.items(), *protocol.design.baseline_columns.items()]
+    kinds += [companion for outcome in trial.outcomes for companion in protocol.companions(outcome)]
+    words = {name for name, kind in kinds if kind == "categorical"}
+    numbers = {name for name, kind in kinds if kind == "numeric"}
     named = [(trial.treatment.column, trial.treatment.arms)]
-    named += [(outcome.column, (outcome.event_value or "1",)) for outcome in trial.outcomes]
+    named += [(outcome.columns[-1], (outcome.event_value or "1", *outcome.competing)) for outcome in trial.outcomes]
     for text in (*protocol.data.derive.values(), *(criterion.where for criterion in trial.eligibility)):
         for mention in with_readings(parse_expression(text).tree)[1].values():
             name = roles.resolve(mention.column)

@@ -22,6 +22,7 @@ from studies.protocol.roles import Roles
 from studies.record.digests import canonical, table_digest
 
 Origin = Path | Frame
+FRAME_MARK = "frame:"
 _COLUMNS_AT_ONCE = 32
 
 
@@ -103,19 +104,22 @@ def _column_digest(column: pl.Series) -> str:
         return ""
 
 
-def source_digest(source: Origin, roles: Roles) -> bytes:
-    """Of a file's bytes, or of all the cells of a frame or of a database's table.
-
-    It covers the outcomes, so it must never be stored unkeyed.
-    """
-    settings = roles.protocol.data
+def _source_digest(source: Origin, roles: Roles) -> bytes:
+    """Of a file's bytes, or of all the cells of a frame or of a database's table."""
+    protocol, settings = roles.protocol, roles.protocol.data
     with reading_errors(source, settings):
         if isinstance(source, Path) and not issubclass(format_of(source), DatabaseTable):
             if source.is_dir():
                 return canonical({p.relative_to(source).as_posix(): _file_digest(p).hex() for p in parts_of(source)})
             return b"".join(map(_file_digest, filter(None, [source, catalog_of(source, settings)])))
-    named = roles.with_inputs([*roles.baseline, *roles.protocol.outcome_columns, *roles.protocol.covariates])
+    sealed = [name for outcome in protocol.trial.outcomes for name in protocol.sealed_with(outcome)]
+    named = [*roles.with_inputs([*roles.baseline, *sealed]), *protocol.covariates]
     with opened(source, settings, [name for name in named if name not in settings.derive]) as cells:
         places = range(len(cells.header))
         batches = (cells.read(places[start : start + _COLUMNS_AT_ONCE]) for start in places[::_COLUMNS_AT_ONCE])
         return canonical([cells.header, [_column_digest(column) for batch in batches for column in batch]])
+
+
+def mark_source(source: Origin, roles: Roles, keyed: Callable[[bytes], str]) -> str:
+    """What recognises the source later. It covers the outcomes, so it is keyed."""
+    return (FRAME_MARK if isinstance(source, Frame) else "") + keyed(_source_digest(source, roles))

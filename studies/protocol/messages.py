@@ -68,6 +68,6 @@ def explain(error: ErrorDetails, content: Any) -> Problem:
     if kind == "value_error":
         return Problem(place, f"{where}: {context['error']}")
     if given is None:
-        return Problem(place, f"{where} is empty. Give it a value, or remove it.")
+        return Problem(place, f"{where} is empty. Give it a value or, if it is optional, remove it.")
     wanted = _WANTED.get(kind) or error["msg"].removeprefix("Input should be ")
     return Problem(place, f"{where} must be {wanted}.")

@@ -8,7 +8,7 @@ import numpy as np
 from prespec_core.errors import InputError, Refusal
 from studies.custody.exposure import holdings_of, refuse_sealed_names
 from studies.custody.key_file import KeyFile, beside
-from studies.intake.source import source_digest
+from studies.intake.source import FRAME_MARK, mark_source
 from studies.intake.splitting import split_source
 from studies.intake.units import assemble_units, why_source_is_needed
 from studies.protocol.loading import ProtocolFile
@@ -46,13 +46,23 @@ def _key_in_force(study: Study, custodian_key: Path | None) -> KeyFile | None:
     return key
 
 
+def _why_source_is_absent(study: Study, file: ProtocolFile) -> str | None:
+    """A file never stands in for the frame that was registered in its place."""
+    registration = study.current.registration
+    if file.frame or file.protocol.data.source != registration.roles.protocol.data.source:
+        return None
+    if registration.event.seal.source_mark.startswith(FRAME_MARK):
+        return "that was a data frame. Pass it as `data`, from Python"
+    return None if file.source.exists() else f"{file.source} is not there. Put it back"
+
+
 def _source_changed(study: Study, file: ProtocolFile, key: KeyFile | None) -> bool:
     registration = study.current.registration
     seal = registration.event.seal
-    if file.protocol.data.source != registration.roles.protocol.data.source or not file.source.exists():
+    if file.protocol.data.source != registration.roles.protocol.data.source or _why_source_is_absent(study, file):
         return False
     if key:
-        return key.mark(source_digest(file.source, registration.roles)) != seal.source_mark
+        return mark_source(file.source, registration.roles, key.mark) != seal.source_mark
     if seal.blinding == "custodian" and not registration.keys:
         return False  # the analyst's commands never read the source
     intake, opened = (
@@ -71,7 +81,8 @@ def _changes(study: Study, file: ProtocolFile, key: KeyFile | None) -> list[str]
 
 
 def _refuse_changes(study: Study, file: ProtocolFile, changes: list[str]) -> Refusal:
-    what = f"{file.path.name} differs from the study on record ({', '.join(changes)})"
+    parts = ["the data frame" if file.frame and one == "source file" else one for one in changes]
+    what = f"{file.path.name} differs from the study on record ({', '.join(parts)})"
     if study.history.ever_frozen:
         return Refusal(
             f"{what}, and the study has been frozen. Undo the edit, or put it on record with "
@@ -147,7 +158,7 @@ def _store_version(
             f"This edit {need}, so it needs the source and the key. Give the custodian the store and the protocol, "
             f"to run `prespec {command} --key FILE`."
         )
-    elif not file.source.exists() and file.protocol.data.source == registration.roles.protocol.data.source:
-        raise Refusal(f"This edit {need}, so it needs the source, and {file.source} is not there. Put it back.")
+    elif absent := _why_source_is_absent(study, file):
+        raise Refusal(f"This edit {need}, so it needs the source, and {absent}.")
     else:
         seal_source(study, file, key.path, blinding, amendment)

@@ -1,4 +1,4 @@
-"""A polars or pandas frame, in place of a file. Neither pandas nor pyarrow is needed to be installed."""
+"""A polars or pandas frame, in place of a file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class FrameCells(Cells):
     noun = "a data frame"
 
     def __init__(self, frame: Frame) -> None:
-        table = frame.table.collect() if isinstance(frame.table, pl.LazyFrame) else frame.table
+        table = frame.table
         if not isinstance(table, pl.DataFrame):
             if not (hasattr(table, "iloc") and hasattr(table, "columns")):
                 raise InputError(
