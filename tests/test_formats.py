@@ -4,6 +4,7 @@ import datetime
 import gzip
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 import polars as pl
@@ -280,3 +281,24 @@ def test_declared_missing_codes_are_gaps_and_shared_labels_stay_apart(tmp_path):
     tagged = pl.DataFrame({"a": pl.Series([1.0, "a"], dtype=pl.Object)})
     pyreadstat.write_dta(tagged, tmp_path / "a.dta", missing_user_values={"a": ["a"]})
     assert as_text(read_source(tmp_path / "a.dta", ["a"])["a"]).to_list() == ["1", None]
+
+
+def test_a_sas_table_takes_its_labels_from_the_catalog(tmp_path):
+    # Three invented rows, written with ReadStat. The last `arm` is the special missing value .A.
+    for packed in (Path(__file__).parent / "samples").glob("*.sas7b*.gz"):
+        (tmp_path / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    settings, columns = Source(source="people.sas7bdat", catalog="formats.sas7bcat"), ["arm", "zip", "sex", "seen"]
+    assert read_source(tmp_path / settings.source, columns, settings, labelled=columns).rows()[1:] == [
+        ("Drug", "007", "Female", datetime.date(2020, 1, 2)),
+        (None, "007", "Female", datetime.date(2020, 1, 3)),
+    ]
+
+
+def test_statas_single_precision_is_compared_as_it_was_typed(here):
+    pandas = pytest.importorskip("pandas")
+    pandas.DataFrame(COHORT.to_dict(as_series=False)).astype({"age": "float32"}).to_stata("a.dta")
+    limit = COHORT["age"].sort()[300]
+    criteria = [{"where": f"age >= {limit}"}, {"where": f"age <> {limit}"}]
+    answer = here.ask("register", here.edit(data__source="a.dta", trial__eligibility=criteria))
+    excluded = [one["excluded"] for one in answer["registration"]["exclusions"]]
+    assert excluded == [(COHORT["age"] < limit).sum(), (COHORT["age"] == limit).sum()]

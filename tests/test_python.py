@@ -1,8 +1,11 @@
 """The Python API takes the commands' steps, under the same locks."""
 
 import datetime
+import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import duckdb
 import polars as pl
@@ -138,3 +141,11 @@ def test_a_pandas_frame_needs_no_pyarrow_and_a_change_in_place_shows(here):
 def test_importing_and_help_load_no_heavy_library():
     code = "import sys, prespec.cli; print({'numpy', 'polars', 'duckdb', 'pydantic', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_manuals_example_runs(here):
+    root = Path(__file__).parent.parent
+    shutil.copytree(root / "studies/examples/nhefs", here.folder, dirs_exist_ok=True)
+    exec(re.search("(?s)```python\n(.*?)```", (root / "docs/python.md").read_text(encoding="utf-8"))[1], {})
+    assert prespec.Study("nhefs", store="mine.duckdb").status().results["estimate"][0] == pytest.approx(3.5, abs=0.05)
+    assert (here.folder / "mine.html").exists()

@@ -47,14 +47,15 @@ def plainly_spelt(cells: pl.Series) -> pl.Series:
 
 def with_decimal_points(columns: list[pl.Series], delimiter: str, settings: Source) -> list[pl.Series]:
     """For a text file's columns, where the setting or the other columns may settle a doubt."""
-    if delimiter == "," and not settings.decimal:
+    has_commas = (column.str.contains(",", literal=True).any() for column in columns)
+    if not settings.decimal and (delimiter == "," or (delimiter != ";" and not any(has_commas))):
         return columns
     columns = [column.str.strip_chars() for column in columns]
     evidence = [_marks_shown(column) for column in columns]
     in_file = {settings.decimal} if settings.decimal else {mark for shown, _ in evidence for mark in shown}
     rewritten = []
     for column, (shown, doubtful) in zip(columns, evidence, strict=True):
-        marks = shown or in_file
+        marks = shown or (in_file if settings.decimal or in_file == {"comma"} else set())
         # A doubtful comma stays, and is refused where a number is needed. A doubtful point would pass for one.
         could_be_thousands = "comma" in in_file or (not in_file and delimiter == ";")
         if not (shown or settings.decimal) and could_be_thousands and _has_point(doubtful):

@@ -72,9 +72,9 @@ class DuckDbTable(DatabaseTable):
     @classmethod
     @contextmanager
     def open(cls, path: Path, settings: Source, wanted: Sequence[str]) -> Iterator[Self]:
-        fences = {**NO_REACH, "temp_directory": "", "lock_configuration": True}
         try:
-            with duckdb.connect(path.absolute(), read_only=True, config=fences) as database:
+            with duckdb.connect(path.absolute(), read_only=True, config={**NO_REACH, "temp_directory": ""}) as database:
+                database.execute("SET enable_progress_bar = false")
                 yield cls(database, path, settings, wanted)
         except (duckdb.Error, pl.exceptions.PolarsError):
             raise _unreadable(path, "DuckDB") from None

@@ -26,6 +26,11 @@ def catalog_of(path: Path, settings: Source) -> Path | None:
     return path.parent / settings.catalog if settings.catalog else None
 
 
+def _format_name(spelling: str) -> str:
+    """Without the width that may follow it."""
+    return spelling.rstrip("0123456789.").upper()
+
+
 class Labelled(Cells):
     noun = "a Stata, SAS or SPSS file"
     endings = tuple(_READERS)
@@ -39,11 +44,17 @@ class Labelled(Cells):
         options: dict[str, Any] = {"encoding": settings.encoding, "output_format": "dict"}
         self._load = partial(getattr(pyreadstat, _READERS[path.suffix.lower()]), path.absolute(), **options)
         self.about = self._load(metadataonly=True)[1]
-        self.header, self.label_sets = list(self.about.column_names), self.about.value_labels
+        self.header = list(self.about.column_names)
+        self._labels = {
+            title: self.about.value_labels.get(name, {}) for title, name in self.about.variable_to_label.items()
+        }
         if catalog := catalog_of(path, settings):
             if not catalog.is_file():
                 raise InputError(f"There is no catalog {catalog}. {settings.setting('catalog')} is relative to {path}.")
-            self.label_sets = pyreadstat.read_sas7bcat(catalog.absolute(), **options)[1].value_labels
+            formats = pyreadstat.read_sas7bcat(catalog.absolute(), **options)[1].value_labels
+            formats = {_format_name(name): labels for name, labels in formats.items()}
+            used = self.about.original_variable_types
+            self._labels = {title: formats.get(_format_name(name or ""), {}) for title, name in used.items()}
 
     @classmethod
     @contextmanager
@@ -71,5 +82,5 @@ class Labelled(Cells):
         ]
 
     def labels(self, place: int) -> Mapping[Any, str]:
-        labels: Mapping[Any, str] = self.label_sets.get(self.about.variable_to_label.get(self.header[place]), {})
+        labels: Mapping[Any, str] = self._labels.get(self.header[place], {})
         return labels

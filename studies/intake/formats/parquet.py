@@ -21,20 +21,23 @@ def _is_part(path: Path) -> bool:
         return path.suffix.lower() in Parquet.endings or file.read(4) == b"PAR1"
 
 
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Unlike a glob, it passes over no subfolder that is a link or cannot be read."""
+    for path in sorted(folder.iterdir()):
+        if path.name == "_delta_log" or path.name.endswith(".metadata.json"):
+            raise InputError(
+                f"{path} marks a Delta or Iceberg table, whose files may hold deleted rows. Export plain Parquet."
+            )
+        if not path.name.startswith(".") and (not path.name.startswith("_") or "=" in path.name):
+            if path.is_symlink() and folder.resolve().is_relative_to(path.resolve()):
+                raise InputError(f"{path} is a link to a folder that holds it. Remove it.")
+            yield from _files_in(path) if path.is_dir() else [path]
+
+
 def parts_of(folder: Path) -> list[Path]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    if (folder / "_delta_log").exists() or any(path.name.endswith(".metadata.json") for path in files):
-        raise InputError(
-            f"{folder} is a Delta or Iceberg table, whose files may hold deleted rows. Export it as plain Parquet."
-        )
-    shown = (path for path in files if not any(map(_is_hidden, path.relative_to(folder).parts)))
-    if not (parts := list(filter(_is_part, shown))):
+    if not (parts := list(filter(_is_part, _files_in(folder)))):
         raise InputError(f"{folder} is a folder, and holds no Parquet file. Name the file of data itself.")
     return parts
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def _scan(part: Path, folder: Path) -> pl.LazyFrame:
