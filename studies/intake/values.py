@@ -1,5 +1,6 @@
 """What a column's cells mean: numbers, codes, dates, and gaps."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -111,6 +112,7 @@ def as_categorical(column: pl.Series) -> Categorical:
     """Levels that are numbers come first, in their order."""
     distinct = column.unique().drop_nulls()
     text = as_text(distinct).str.normalize("NFC")  # an accent has two encodings that look the same
+    text = text.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
     if text.str.to_lowercase().is_in(list(_TRUTHS)).all():
         text = as_text(read_numbers(text)[0])
     levels = pl.DataFrame({"number": text.cast(pl.Float64, strict=False), "text": text})
@@ -119,6 +121,19 @@ def as_categorical(column: pl.Series) -> Categorical:
     code_of_distinct = text.replace_strict(names, pl.int_range(names.len(), eager=True), return_dtype=kind)
     codes = column.replace_strict(distinct, code_of_distinct, default=-1, return_dtype=kind)
     return Categorical(codes.to_numpy(), tuple(names))
+
+
+def require_one_spelling(name: str, levels: Sequence[str]) -> None:
+    """For baseline data. Short codes, such as the genotypes `AA` and `Aa`, may well differ only in case."""
+    first: dict[str, str] = {}
+    for level in levels:
+        word = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+        if sum(map(str.isalpha, word)) > 2 and first.setdefault(word, level) != level:
+            raise InputError(
+                f"`{name}` holds `{first[word]}` and `{level}`, which differ only in letter case, spaces, letter forms "
+                "or a full stop. Spell them alike in the data, or use a column from `data.derive` that joins them, as "
+                "lower() does, or that gives each a name of its own."
+            )
 
 
 def among(levels: Sequence[str], label: str) -> list[bool]:
