@@ -85,7 +85,7 @@ def test_each_format_gives_the_same_result_and_is_locked_by_the_freeze(here, nam
     assert "source file" in here.ask("analyze", "trial.yaml", expect=3).message
 
 
-@pytest.mark.parametrize("name", [*WRITERS.keys() - {"year=2020", "cohort.tsv", "cohort.txt"}, "cohort.parquet"])
+@pytest.mark.parametrize("name", sorted({*WRITERS, "cohort.parquet"} - {"year=2020", "cohort.tsv", "cohort.txt"}))
 def test_a_file_cut_short_is_refused(tmp_path, name):
     path = tmp_path / name
     WRITERS.get(name, pl.DataFrame.write_parquet)(COHORT, path)
