@@ -56,7 +56,10 @@ class DesignPlan(Settings):
     adjust: Adjust | None = None
     gates: Gates = Gates()
     subgroups: tuple[Text, ...] = ()
-    search: Annotated[tuple[Recipe, ...] | None, BeforeValidator(_auto_is_no_list)] = None  # empty means `auto`
+    search: Annotated[
+        tuple[Recipe, ...] | None,
+        BeforeValidator(_auto_is_no_list, json_schema_input_type=Literal["auto"] | tuple[Recipe, ...] | None),
+    ] = None  # empty means `auto`
     rank_by: tuple[Ranking, ...] = ("gates", "population", "ess")
 
     assignment: ClassVar[str]  # how the emulated trial assigns treatment

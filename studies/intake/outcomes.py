@@ -36,7 +36,7 @@ def _numbers(column: pl.Series, outcome: Outcome) -> Floats:
     if strange.any() or np.isinf(values).any():
         raise InputError(
             f"The outcome `{outcome.column}` holds something that is not a finite number. Write numbers "
-            "with a decimal point and no unit, and list codes for gaps under `data.missing_values`."
+            "with no unit, set a text file's `data.decimal`, and list codes for gaps under `data.missing_values`."
         )
     return values
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,9 +14,10 @@ from prespec_core.parallel import in_parallel
 from prespec_core.progress import announce
 from prespec_core.wording import count
 from studies.intake.copies import FEWEST_TELLING_VALUES, comparable, is_copy
+from studies.intake.labels import columns_to_label
 from studies.intake.ordering import order_by_id, order_by_values
 from studies.intake.outcomes import read_companion, read_outcome
-from studies.intake.source import read_source
+from studies.intake.source import Origin, read_source
 from studies.intake.table import Table, require_unambiguous
 from studies.intake.values import as_floats, as_ids, narrowest, read_numbers
 from studies.protocol.roles import Roles
@@ -45,7 +45,7 @@ def numeric_covariate(column: pl.Series, rows: pl.Series | None = None) -> pl.Se
         raise InputError(
             f"`{column.name}` is declared numeric, but is no finite number for {count(int(strange.sum()), 'unit')}, "
             f"such as `{str(column[first])[:40]}`{where}. Correct the data, list the code under "
-            "`data.missing_values`, or declare it categorical."
+            "`data.missing_values`, set a text file's `data.decimal`, or declare it categorical."
         )
     return narrowest(numbers)
 
@@ -83,7 +83,7 @@ def _sealed_rows(table: Table, outcome: Outcome, roles: Roles) -> Floats:
     return np.vstack([read_outcome(table.columns, outcome), *later])
 
 
-def split_source(path: Path, roles: Roles) -> Intake:
+def split_source(path: Origin, roles: Roles) -> Intake:
     protocol, data = roles.protocol, roles.protocol.data
     announce(f"Reading {path.name}")
     needed = roles.with_inputs(
@@ -95,7 +95,8 @@ def split_source(path: Path, roles: Roles) -> Intake:
             [name for name in needed if name not in data.derive],
             present=[name for name in protocol.covariates if name not in data.derive],
             derived=data.derive,
-            missing=data.missing_codes,
+            settings=data,
+            labelled=columns_to_label(roles),
         ),
         roles,
     )

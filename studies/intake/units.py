@@ -16,7 +16,15 @@ from prespec_core.wording import count, names
 from studies.intake.splitting import numeric_covariate
 from studies.intake.table import Table, require_unambiguous
 from studies.intake.time_zero import check_time_zero
-from studies.intake.values import GAP_WORDS, among, as_categorical, as_floats, as_ids, read_numbers
+from studies.intake.values import (
+    GAP_WORDS,
+    among,
+    as_categorical,
+    as_floats,
+    as_ids,
+    read_numbers,
+    require_one_spelling,
+)
 from studies.protocol.model import Treatment
 from studies.protocol.roles import Roles
 from studies.record.events import Exclusion
@@ -124,6 +132,7 @@ def _typed(column: pl.Series, kind: Kind | None, roles: Roles) -> Column:
             f"{count(column.len(), 'unit')} (the limit is {MOST_COLUMNS:,}). If it is an id, remove it from "
             "`covariates`. If it is a measurement, declare it numeric."
         )
+    require_one_spelling(column.name, coded.levels)
     return coded
 
 

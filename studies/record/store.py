@@ -15,7 +15,7 @@ from studies.files import writing
 from studies.record.digests import table_digest
 from studies.record.events import Artefact, Event
 from studies.record.ledger import ORIGIN, Entry, check_chain, damaged, next_entry
-from studies.sql import NO_REACH
+from studies.sql import NO_REACH, quoted
 
 FORMAT = 1
 SECONDS_TO_WAIT = 5.0
@@ -39,10 +39,6 @@ class NewerFormat(InputError):
 
 class CreatedMeanwhile(Exception):
     """Another process made the store first. It is now open, and nothing of ours is in it."""
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _column_names(columns: Sequence[str]) -> list[str]:
@@ -119,7 +115,7 @@ class Store:
     def read(self, artefact: Artefact) -> pl.DataFrame:
         """Raises VerificationError unless the table is as the ledger says."""
         try:
-            table = self.database.sql(f"FROM {_quoted(artefact.table)}")
+            table = self.database.sql(f"FROM {quoted(artefact.table)}")
             if not set(map(str, table.types)) <= _TYPES:
                 raise damaged(f"a column of the table `{artefact.table}` has been given another type")
             frame = pl.DataFrame(table)
@@ -178,7 +174,7 @@ def _write(database: duckdb.DuckDBPyConnection, entries: list[Entry], tables: Ta
         for name, frame in tables.items():
             renamed = frame.rename(dict(zip(frame.columns, _column_names(frame.columns), strict=True)))
             database.register("incoming", ArrowStream(renamed))
-            database.execute(f"CREATE TABLE {_quoted(name)} AS FROM incoming")
+            database.execute(f"CREATE TABLE {quoted(name)} AS FROM incoming")
             database.unregister("incoming")
         database.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
         database.execute("UPDATE store SET entries = ?, head = ?", [entries[-1].position, entries[-1].hash])

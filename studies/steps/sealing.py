@@ -7,6 +7,7 @@ from prespec_core.progress import announce
 from studies.custody.exposure import Holdings, compare_with_earlier, refuse_sealed_names
 from studies.custody.key_file import KeyFile
 from studies.custody.vault import seal_outcomes
+from studies.intake.source import mark_source
 from studies.intake.splitting import split_source
 from studies.intake.units import assemble_units
 from studies.protocol.loading import ProtocolFile
@@ -28,7 +29,7 @@ def seal_source(
 
     announce("Sealing the outcomes")
     key = KeyFile.read_or_create(key_path)
-    source_mark = key.mark_file(file.source)
+    source_mark = mark_source(file.source, file.roles, key.mark)
     holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
     not_blind = compare_with_earlier(study.store, holdings, key, earlier)
     seal_id, baseline = secrets.token_hex(16), artefact_of("baseline", intake.baseline)
