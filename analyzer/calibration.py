@@ -44,8 +44,9 @@ class SystematicError:
 
     def calibrate(self, effect: float, se: float, scale: float, measure: Measure) -> Estimate:
         """Allows for the bias, and for how little a few controls say of it. `scale` is the outcome's unit of bias."""
-        left = self.controls - 1
-        learned = scale**2 * (self.spread**2 + self.mean_se**2) * self.controls / left
-        total = se**2 + learned
-        freedom = left * (total / learned) ** 2  # Satterthwaite's
+        left, spread, of_mean = self.controls - 1, (scale * self.spread) ** 2, (scale * self.mean_se) ** 2
+        # The likelihood's spread is too small by the share that fitting the mean took up.
+        total = se**2 + spread + of_mean * (1 + self.controls / left)
+        estimated = of_mean * self.controls * (self.controls + 1) / left
+        freedom = left * max(total / estimated, 1) ** 2  # Satterthwaite's
         return interval(effect - scale * self.mean, math.sqrt(total), measure, freedom)

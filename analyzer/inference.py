@@ -189,8 +189,8 @@ def contrasts(means: ArmMeans, measure: Measure, sample: Sample) -> list[Estimat
     """Each later arm against the first."""
     frozen, (effects, slopes) = sample.frozen, effects_of(means, measure)
     own, everyone = frozen.dependence.variance, sample.layers[0]
-    whole = sample.members is frozen.design.kept and frozen.clusters is None and not np.isnan(everyone).any()
-    if own and means.are_weighted_means and whole:
+    whole = own and frozen.clusters is None and not np.isnan(everyone).any()
+    if own and whole and means.are_weighted_means and np.array_equal(sample.members, frozen.design.kept):
         variances = [own(everyone, slopes[0])]
     else:
         variances = [covariance(row[None], frozen)[0, 0] for row in slopes @ influence_values(means, frozen)]

@@ -1,6 +1,7 @@
 """Runs a plan. An analysis that fails is recorded, and the others still run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from analyzer.sample import FrozenDesign, Sample
 from analyzer.subgroups import Interaction, Subgroup, subgroup_fields
 from prespec_core.arrays import Floats, guarded_arithmetic
 from prespec_core.errors import PrespecError
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.parallel import reproducible_arithmetic, share_out
 from prespec_core.progress import announce
 
 
@@ -106,6 +107,17 @@ def run_analysis(analysis: Estimator, sample: Sample, *, in_full: bool = True) -
     return result.model_copy(update=found)
 
 
+def _run_on_outcome(
+    frozen: FrozenDesign, work: tuple[Outcome, list[Estimator], Floats], *, is_dry_run: bool
+) -> dict[str, Result]:
+    outcome, analyses, sealed = work
+    sample, results = Sample(frozen, outcome, sealed, is_dry_run=is_dry_run), {}
+    for analysis in analyses:
+        announce(f"Running the analysis {analysis.name}")
+        results[analysis.name] = run_analysis(analysis, sample)
+    return results
+
+
 @reproducible_arithmetic()
 def run_analyses(
     frozen: FrozenDesign,
@@ -115,12 +127,14 @@ def run_analyses(
     *,
     is_dry_run: bool = False,
 ) -> dict[str, Result]:
-    results = {}
-    for outcome, own in by_outcome(outcomes, analyses):
-        sample = Sample(frozen, outcome, sealed[outcome.column], is_dry_run=is_dry_run)
-        for analysis in own:
-            announce(f"Running the analysis {analysis.name}")
-            results[analysis.name] = run_analysis(analysis, sample)
+    work = [(outcome, own, sealed[outcome.column]) for outcome, own in by_outcome(outcomes, analyses)]
+    run = partial(_run_on_outcome, is_dry_run=is_dry_run)
+    # A resampled analysis shares its own work out, which keeps more workers busy than the outcomes would.
+    if any(one.variance == "bootstrap" for one in analyses):
+        found = [run(frozen, one) for one in work]
+    else:
+        found = share_out(run, frozen, work, "Analysing the outcomes", one_at_a_time=True)
+    results = {name: result for some in found for name, result in some.items()}
     return {analysis.name: results[analysis.name] for analysis in analyses}
 
 

@@ -93,15 +93,26 @@ def list_studies(store: AnyPath | None = None) -> pl.DataFrame:
     return pl.DataFrame(rows, {"study": str, "state": str, "version": int}, orient="row")
 
 
-def release(receipt: AnyPath, *, key: AnyPath, output: AnyPath | None = None, post_hoc: bool = False) -> Consent:
+def release(
+    receipt: AnyPath,
+    *,
+    key: AnyPath,
+    output: AnyPath | None = None,
+    post_hoc: bool = False,
+    controls: bool = False,
+    store: AnyPath | None = None,
+) -> Consent:
     """As the custodian: checks a receipt and, if `output` is given, signs the token that unlocks that one design.
 
-    `post_hoc` releases although the store was rolled back.
+    `post_hoc` releases although the store was rolled back. `controls` releases the negative controls alone. Where
+    the gate `max_ease` stands between those and the real outcomes, `store` is the analyst's, to check it in.
     """
-    from prespec.workflow import read_own_receipt, write_release
+    from prespec.workflow import read_own_receipt, require_controls_passed, write_release
 
     frozen, key_file = read_own_receipt(Path(receipt), Path(key))
     if output is None:
         return Consent(frozen)
-    token = write_release(frozen, key_file, Path(output), post_hoc)
+    if not controls:
+        require_controls_passed(frozen, store_path(store))
+    token = write_release(frozen, key_file, Path(output), post_hoc, controls)
     return Consent(frozen, Path(output), token.release.released_before)

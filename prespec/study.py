@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from studies.study import Study as OpenStudy
 
 FEWEST_RUNS, MOST_RUNS = 10, 100_000
+_HEAVY = {"design", "rehearse", "freeze", "analyze", "run", "verify"}
 
 # What a step does with a protocol or a source that differs from the record.
 Edits = Literal["register", "record", "refuse", "amend", "ignore"]
@@ -25,14 +26,18 @@ Edits = Literal["register", "record", "refuse", "amend", "ignore"]
 class Study:
     """A study, by its protocol's path or its name. The store is open only during a call.
 
-    `data` is a polars or pandas frame that stands in for the protocol's `data.source`.
+    `data` is a polars or pandas frame that stands in for the protocol's `data.source`. `scheduler` is the address
+    of a Dask cluster, for the heavy work.
     """
 
-    def __init__(self, study: AnyPath, data: object = None, *, store: AnyPath | None = None) -> None:
+    def __init__(
+        self, study: AnyPath, data: object = None, *, store: AnyPath | None = None, scheduler: str | None = None
+    ) -> None:
         self._target = Target(study, data)
         if data is not None and self._target.path is None:
             raise InputError(f"`data` goes with the path of a protocol, and there is no file `{study}`.")
         self.store: Path = store_path(store)
+        self.scheduler = scheduler
         self.latest: Status | None = None  # where the last call left the study, even if its step was refused
         self._written: dict[str, Path] = {}
 
@@ -47,15 +52,17 @@ class Study:
 
     @contextmanager
     def _open(self, step: str, edits: Edits, key: AnyPath | None = None) -> Iterator[OpenStudy]:
+        from prespec.cluster import connected
         from prespec.workflow import existing, registered
         from studies.steps.registering import record_edits, require_unedited
 
         self.latest, self._written, target = None, {}, self._target
-        with (
+        opening = (
             registered(target.load(), self.store, optional_path(key))
             if edits == "register"
             else existing(target.name, self.store, "read" if edits == "ignore" else "write")
-        ) as study:
+        )
+        with connected(self.scheduler if step in _HEAVY else None), opening as study:
             if target.path and edits == "record":
                 record_edits(study, target.load())
             elif target.path and edits == "refuse":
@@ -116,12 +123,15 @@ class Study:
                 timestamp_freeze(study, timestamp)
         return self._standing
 
-    def analyze(self, *, release: AnyPath | None = None) -> Status:
-        """Unlocks the outcomes, and runs exactly the frozen plan. `release` is a custodian's token."""
+    def analyze(self, *, release: AnyPath | None = None, controls: bool = False) -> Status:
+        """Unlocks the outcomes, and runs exactly the frozen plan. `release` is a custodian's token.
+
+        With `controls`, only the negative controls are opened.
+        """
         from studies.steps.analyzing import analyze_study
 
         with self._open("analyze", "refuse") as study:
-            analyze_study(study, optional_path(release))
+            analyze_study(study, optional_path(release), controls)
         return self._standing
 
     def run(self, output: AnyPath | None = None, *, release: AnyPath | None = None) -> Status:

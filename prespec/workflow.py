@@ -19,7 +19,7 @@ from studies.record.receipt import Receipt
 from studies.record.store import Access, CreatedMeanwhile, open_store
 from studies.steps.exporting import as_spreadsheet_text, rows_frame
 from studies.steps.registering import register
-from studies.steps.verifying import check_record
+from studies.steps.verifying import check_receipt, check_record
 from studies.study import Study
 
 BUNDLE_COMMENT = b"a prespec bundle"
@@ -96,13 +96,31 @@ def read_own_receipt(path: Path, key_path: Path) -> tuple[Receipt, KeyFile]:
     return receipt, key
 
 
-def write_release(receipt: Receipt, key: KeyFile, output: Path, post_hoc: bool) -> Token:
+def require_controls_passed(receipt: Receipt, store: Path) -> None:
+    """A token's holder can read the outcomes whatever a gate says, so the custodian recomputes it before signing."""
+    from studies.steps.controls import require_unbiased
+    from studies.steps.recomputing import recompute
+
+    if receipt.protocol.design.gates.max_ease is None:
+        return
+    if not store.exists():
+        raise Refusal(
+            "The gate `max_ease` holds these outcomes shut until the negative controls pass. Release those first, with "
+            "--controls. Then get the analyst's store, and name it here with --store."
+        )
+    with existing(receipt.content.study, store, "read") as study:
+        check_record(study)
+        require_unbiased(check_receipt(study, receipt))
+        recompute(study)
+
+
+def write_release(receipt: Receipt, key: KeyFile, output: Path, post_hoc: bool, controls_only: bool) -> Token:
     require_replaceable(output, b'"prespec_release"', "release token")
     if (lost := lost_releases(receipt, key)) and not post_hoc:
         raise Refusal(f"{rollback_message(lost)} To release it all the same, with its results marked, add --post-hoc.")
     with writing(output) as draft:
         draft.touch(mode=0o600)  # its holder can read the outcomes
-        token = release_outcomes(receipt, key)
+        token = release_outcomes(receipt, key, controls_only)
         draft.write_text(token.model_dump_json(indent=1) + "\n", encoding="utf-8")
     return token
 

@@ -1,9 +1,10 @@
 """Work on all cores whose result does not depend on how many there are."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,6 +14,10 @@ from prespec_core.progress import announce, listening
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Cluster = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any]]
+"""From a function, its shared data and the items, to the results in the items' order."""
+
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
 def thread_count() -> int:
@@ -53,18 +58,39 @@ def reproducible_arithmetic() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def working_on(cluster: Cluster) -> Iterator[None]:
+    token = _cluster.set(cluster)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+
+
 def share_out(
-    function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], activity: str
+    function: Callable[[Shared, Item], Result],
+    shared: Shared,
+    items: Iterable[Item],
+    activity: str,
+    *,
+    one_at_a_time: bool = False,
 ) -> list[Result]:
-    """Many like tasks on the same data. Their own progress is hushed, and they are counted instead."""
-    work, results = list(items), list[Result]()
+    """Like tasks on the same data, on a cluster if there is one. Their own progress is hushed, and they are counted.
+
+    `one_at_a_time` is for tasks that use all of this machine's cores, or much of its memory, by themselves.
+    """
+    work, results, cluster = list(items), list[Result](), _cluster.get()
 
     def hushed(item: Item) -> Result:
         with listening(lambda _: None):
             return function(shared, item)
 
-    for result in in_parallel(hushed, work):
-        if len(results) % max(len(work) // 20, 1) == 0:
-            announce(f"{activity}: {len(results) + 1:,} of {len(work):,}")
+    if len(work) == 1:
+        return [function(shared, work[0])]
+    locally = map if one_at_a_time else in_parallel
+    announce(activity)
+    for result in cluster(function, shared, work) if cluster and work else locally(hushed, work):
         results.append(result)
+        if len(results) % max(len(work) // 20, 1) == 0:
+            announce(f"{activity}: {len(results):,} of {len(work):,} done")
     return results

@@ -103,3 +103,9 @@ def test_the_family_is_each_outcomes_first_analysis_failed_or_not(here):
     )["results"]
     assert results["primary"]["adjusted_p_value"] == pytest.approx(2 * results["primary"]["p_value"])
     assert "adjusted_p_value" not in results["robust"] | results["empty"]
+
+
+def test_matching_with_replacement_reaches_its_own_variance(here, monkeypatch):
+    monkeypatch.setattr("designer.adjustment.matching.replacement.Reuse.variance", lambda *_: 49.0)
+    design = {"adjust": {"method": "nearest", "replace": True}, "gates": {"max_smd": 0.3}}
+    assert here.run(design=design)["results"]["primary"]["se"] == 7

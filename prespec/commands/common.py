@@ -19,6 +19,10 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.
 OutputOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")]
 RequiredOutput = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")]
 KeyOption = Annotated[Path | None, typer.Option(metavar="FILE", help="The custodian's key file.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option(envvar="PRESPEC_SCHEDULER", metavar="ADDRESS", help="A Dask cluster, for heavy work.")
+]
+ControlsOption = Annotated[bool, typer.Option("--controls", help="Only the negative controls.")]
 ReleaseOption = Annotated[Path | None, typer.Option(metavar="TOKEN", help="The custodian's release token.")]
 
 
@@ -27,11 +31,13 @@ def store_option(store: Path) -> str:
 
 
 @contextmanager
-def shown(console: Console, target: str | Path, store: Path, *, with_next: bool = True) -> Iterator[Study]:
+def shown(
+    console: Console, target: str | Path, store: Path, scheduler: str | None = None, *, with_next: bool = True
+) -> Iterator[Study]:
     """Shows where the study stands after the step inside, also when it is refused or had written a file."""
     from prespec.views import show_next
 
-    study, failure = Study(target, store=store), None
+    study, failure = Study(target, store=store, scheduler=scheduler), None
     try:
         yield study
     except (Refusal, InputError) as error:

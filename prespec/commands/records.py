@@ -10,6 +10,7 @@ from prespec.commands.common import (
     JsonOption,
     OutputOption,
     RequiredOutput,
+    SchedulerOption,
     StoreOption,
     StudyArgument,
     shown,
@@ -38,15 +39,15 @@ def verify(
     authority_cert: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The timestamp authority's root, as PEM.")
     ] = None,
+    scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Check the ledger, the signatures and every stored table."""
     with command(as_json) as console:
         console.answer["verified"] = False
-        Study(target, store=store).verify(receipt=receipt, recompute=recompute, authority_cert=authority_cert)._show(
-            console
-        )
+        study = Study(target, store=store, scheduler=scheduler)
+        study.verify(receipt=receipt, recompute=recompute, authority_cert=authority_cert)._show(console)
 
 
 def export(

@@ -7,11 +7,13 @@ import typer
 
 import prespec
 from prespec.commands.common import (
+    ControlsOption,
     JsonOption,
     KeyOption,
     OutputOption,
     ProtocolArgument,
     ReleaseOption,
+    SchedulerOption,
     StoreOption,
     StudyArgument,
     shown,
@@ -31,9 +33,14 @@ def register(
             console.say(f"Keep {key} and the source to yourself. Hand the analyst {store} and {protocol}.")
 
 
-def design(target: StudyArgument, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+def design(
+    target: StudyArgument,
+    scheduler: SchedulerOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
     """Build a design, blind. Edit the protocol and repeat at will: every attempt is recorded."""
-    with command(as_json) as console, shown(console, target, store) as study:
+    with command(as_json) as console, shown(console, target, store, scheduler) as study:
         study.design()
 
 
@@ -45,13 +52,14 @@ def rehearse(
             min=FEWEST_RUNS, max=MOST_RUNS, help="For each scenario. Default: 200, or fewer in a large study."
         ),
     ] = None,
+    scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Run the plan on simulated outcomes, to see its bias, coverage and power. No outcome is read."""
     from prespec.views import show_rehearsal
 
-    with command(as_json) as console, shown(console, target, store) as study:
+    with command(as_json) as console, shown(console, target, store, scheduler) as study:
         version = study.rehearse(runs=runs)._history.current
         if version.frozen and version.rehearsed:  # a frozen study's standing leaves the table out
             show_rehearsal(console, version.rehearsed.event.rehearsal)
@@ -63,11 +71,12 @@ def freeze(
     timestamp: Annotated[
         str | None, typer.Option(metavar="URL", help="An RFC 3161 authority to timestamp the receipt.")
     ] = None,
+    scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Check the gates, lock the design and the plan, and write the receipt."""
-    with command(as_json) as console, shown(console, target, store) as study:
+    with command(as_json) as console, shown(console, target, store, scheduler) as study:
         study.freeze(output, timestamp=timestamp)
 
 
@@ -78,11 +87,15 @@ def release(
         Path | None, typer.Option("--output", "-o", metavar="TOKEN", help="Without it, nothing is signed.")
     ] = None,
     post_hoc: Annotated[bool, typer.Option("--post-hoc", help="Release although the store was rolled back.")] = False,
+    controls: ControlsOption = False,
+    store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """As the custodian: check and read a receipt, and consent to unlocking that one design."""
     with command(as_json) as console:
-        prespec.release(receipt, key=key, output=output, post_hoc=post_hoc)._show(console)
+        prespec.release(receipt, key=key, output=output, post_hoc=post_hoc, controls=controls, store=store)._show(
+            console
+        )
         if output is None:
             console.say("To consent, run this again with -o TOKEN.")
         else:
@@ -92,23 +105,26 @@ def release(
 def analyze(
     target: StudyArgument,
     release: ReleaseOption = None,
+    controls: ControlsOption = False,
+    scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Unlock the outcomes, and run exactly the frozen plan."""
-    with command(as_json) as console, shown(console, target, store) as study:
-        study.analyze(release=release)
+    with command(as_json) as console, shown(console, target, store, scheduler) as study:
+        study.analyze(release=release, controls=controls)
 
 
 def run(
     protocol: ProtocolArgument,
     output: OutputOption = None,
     release: ReleaseOption = None,
+    scheduler: SchedulerOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Do every step that is still to do, from register to report."""
-    with command(as_json) as console, shown(console, protocol, store, with_next=False) as study:
+    with command(as_json) as console, shown(console, protocol, store, scheduler, with_next=False) as study:
         study.run(output, release=release)
 
 

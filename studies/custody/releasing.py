@@ -2,7 +2,6 @@
 
 from prespec_core.errors import InputError, Refusal, VerificationError
 from studies.custody.key_file import KeyFile, ReleaseNote
-from studies.protocol.loading import parse_protocol
 from studies.record.events import Release, Token
 from studies.record.ledger import now
 from studies.record.receipt import Receipt
@@ -48,7 +47,7 @@ def release_outcomes(receipt: Receipt, key: KeyFile, controls_only: bool = False
     content, seal = receipt.content, receipt.content.seal
     if blocked := [name for name, gate in content.gates.items() if gate.blocks]:
         raise Refusal(f"The receipt shows that the gate `{blocked[0]}` failed and was not waived. Do not release it.")
-    protocol = parse_protocol("\n".join(content.protocol))
+    protocol = receipt.protocol
     if controls_only and not protocol.control_columns:
         raise InputError("The receipt's protocol has no outcome with `role: negative_control`. Leave out --controls.")
     wanted = protocol.control_columns if controls_only else protocol.outcome_columns

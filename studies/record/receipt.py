@@ -9,6 +9,8 @@ from pydantic import ValidationError
 
 from designer.summary import GateResult
 from prespec_core.errors import InputError
+from studies.protocol.loading import parse_protocol
+from studies.protocol.model import Protocol
 from studies.record.digests import canonical, digest_of
 from studies.record.events import Seal, Stored
 
@@ -46,6 +48,10 @@ class Receipt:
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.canonical).hexdigest()
+
+    @property
+    def protocol(self) -> Protocol:
+        return parse_protocol("\n".join(self.content.protocol))
 
     @classmethod
     def parse(cls, text: str, origin: str) -> "Receipt":

@@ -1,6 +1,7 @@
 """Nearest-neighbour matching: greedy without replacement, or with it."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
@@ -51,15 +52,21 @@ class Nearest(ByDistance):
     def dependence(self, frozen: Settled) -> Dependence:
         if not self.replace:
             return super().dependence(frozen)
-        units = frozen.units
+        return Dependence(variance=_Rematched(self, frozen.units).variance)
 
-        @cache
-        def matches() -> Reuse:
-            """The design stores only weights, so the matches are found again, if an analysis asks."""
-            return Reuse(self.locate(units)[0], units.cohort.treated, units.estimand, self.ratio)
 
-        def variance(outcome: Floats, contrast: Floats) -> float:
-            with reproducible_arithmetic():
-                return matches().variance(outcome, contrast)
+@dataclass(frozen=True)
+class _Rematched:
+    """The design stores only weights, so the matches are found again, if an analysis asks."""
 
-        return Dependence(variance=variance)
+    method: Nearest
+    units: Candidates
+
+    @cached_property
+    def _matches(self) -> Reuse:
+        units = self.units
+        return Reuse(self.method.locate(units)[0], units.cohort.treated, units.estimand, self.method.ratio)
+
+    def variance(self, outcome: Floats, contrast: Floats) -> float:
+        with reproducible_arithmetic():
+            return self._matches.variance(outcome, contrast)
