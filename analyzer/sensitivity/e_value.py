@@ -88,6 +88,8 @@ class EValue(Method):
         yield from super().misfits(analysis, context)
         if analysis.measure == "rmst_difference":
             yield "a difference of restricted means", "Move it to an analysis with `measure: ratio`"
+        if analysis.measure == "hazard_ratio" and context.outcome.competing:
+            yield "a cause-specific hazard ratio, which gives no risk ratio", "Move it to a `kaplan_meier` analysis"
 
     def assess(self, analysis: Estimator, sample: Sample, result: "Result") -> EValues:
         log_ratio, log_limit, how = _as_log_risk_ratios(analysis, sample, result)

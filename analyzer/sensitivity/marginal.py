@@ -133,7 +133,7 @@ class Marginal(Method):
 
     def describe(self) -> str:
         return (
-            "Each unit's odds of treatment were let differ from the fitted ones by up to a factor Lambda, and the "
+            "Each unit's odds of treatment could differ from the fitted ones by up to a factor Lambda, and the "
             "least and greatest weighted estimates were found. Each was given its own sandwich interval, and the outer "
             "limits of the two allow for sampling error. The bounds are valid, and may be wider than they need be."
         )

@@ -79,6 +79,8 @@ def _attempts(analysis: Estimator, sample: Sample, runs: int) -> Iterator[Estima
         given = random_keys(seed, int(lots.max()) + 1)[lots] / 2.0**64 < chances
         made_up = replace(cohort, treatment=Categorical(given.view(np.int8), cohort.arm_names))
         try:
+            if given.all() or not given.any():
+                raise Refusal("The draw left an arm empty.")
             with listening(lambda _: None), np.errstate(all="ignore"):
                 again = refitted(sample, made_up, sealed)
             with guarded_arithmetic():

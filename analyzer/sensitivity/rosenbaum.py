@@ -12,7 +12,7 @@ from analyzer.estimators.base import Context, Estimator
 from analyzer.sample import Sample
 from analyzer.sensitivity.base import Finding, Method, centred, tipping_point
 from designer.adjustment.strata import arm_counts
-from prespec_core.arrays import Flags, Floats, Integers
+from prespec_core.arrays import Flags, Floats, Integers, Numbers
 from prespec_core.errors import Refusal
 from prespec_core.wording import count
 
@@ -35,7 +35,7 @@ class RosenbaumBounds(Finding):
     notes: tuple[str, ...] = ()
 
 
-def _ranks(values: Floats) -> Floats:
+def _ranks(values: Numbers) -> Floats:
     """Ties share the mean of their ranks."""
     _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
     ranks: Floats = (np.cumsum(ties) - (ties - 1) / 2)[place]
@@ -135,6 +135,6 @@ class Rosenbaum(Method):
 
     def describe(self) -> str:
         return (
-            "The odds of treatment were let differ by a factor Gamma within each matched set. The largest one-sided "
+            "The odds of treatment could differ by a factor Gamma within each matched set. The largest one-sided "
             "p-value that this allows, in the direction of the estimate, was found by the normal approximation."
         )

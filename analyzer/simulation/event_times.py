@@ -33,7 +33,8 @@ class EventTimes(Simulator):
         latent = prognosis + random.logistic(0, _NOISE, prognosis.size)
         grid = np.linspace(latent.min(), latent.max(), 400)
         below = expit((grid[:, None] - (edges[1:] + edges[:-1]) / 2) / _NOISE) @ (counts / counts.sum())
-        return -np.log(np.interp(latent, grid, below))
+        times: Floats = -np.log(np.interp(latent, grid, below))
+        return times
 
     def draw(self, expected: Expected, scenario: Scenario, random: np.random.Generator) -> Simulated:
         risk, modifier = self.risk_and_modifier(scenario, random)

@@ -12,6 +12,7 @@ from analyzer.sample import Sample
 from analyzer.survival.incidence import Incidence
 from analyzer.survival.risk_sets import CENSORED, COMPETING, EVENT, Followed, follow
 from prespec_core.arrays import Floats
+from prespec_core.errors import Refusal
 
 FEW_AT_RISK = 10
 MOST_TICKS = 8
@@ -64,7 +65,10 @@ def _limits(risk: float, influence: Floats, sample: Sample) -> tuple[float, floa
     if not 0 < risk < 1 - 1e-9 or not influence.any():
         return risk, risk
     hazard = -math.log1p(-risk)
-    band = estimate_of(math.log(hazard), influence / ((1 - risk) * hazard), sample, "ratio")
+    try:
+        band = estimate_of(math.log(hazard), influence / ((1 - risk) * hazard), sample, "ratio")
+    except Refusal:  # a few clusters may agree exactly at one time, which must not cost the estimate
+        return 0, 1
     return -math.expm1(-band.lower), -math.expm1(-band.upper)
 
 

@@ -19,11 +19,12 @@ def _follow_up(curves: Curves, arms: Sequence[str], outcome: Outcome) -> Table:
     medians = [one.median_follow_up for one in own]
     rows: list[list[Cell]] = [
         ["Ended in the event", *(one.events for one in own)],
-        *[["Ended in a competing event", *(one.competing for one in own)]] * bool(outcome.competing),
         ["Ended with no event (censored)", *(one.censored for one in own)],
         [f"Total time at risk{unit}", *(significant(one.total_time) for one in own)],
         [f"Median follow-up{unit}", *("not reached" if one is None else significant(one) for one in medians)],
     ]
+    if outcome.competing:
+        rows.insert(1, ["Ended in a competing event", *(one.competing for one in own)])
     caption = "Follow-up and why it ended, without weights. The median is by the reverse Kaplan-Meier method."
     return Table(caption, ["Follow-up", *arms], rows)
 
@@ -59,9 +60,7 @@ def _blocks(curves: Curves, results: Mapping[str, Result], arms: Sequence[str], 
     yield _follow_up(curves, arms, outcome)
     for name, result in results.items():
         if result.proportionality:
-            yield _proportionality(
-                name if result.prespecified else f"{name} (post hoc)", result.proportionality.p_value
-            )
+            yield _proportionality(name + " (post hoc)" * (not result.prespecified), result.proportionality.p_value)
 
 
 def survival_sections(version: Version) -> Iterator[Section]:

@@ -43,7 +43,9 @@ def _numbers(column: pl.Series, outcome: Outcome) -> Floats:
 
 def _endings(column: pl.Series, outcome: Outcome) -> Floats:
     """0 where follow-up ended without an event, 1 for the event, and 2 for a competing one."""
-    coded, event = as_categorical(column), outcome.event_value or "1"
+    numbers, strange = read_numbers(column)
+    coded = as_categorical(column if outcome.event_value or strange.any() else numbers)
+    event = outcome.event_value or "1"
     is_event = np.array(among(coded.levels, event), bool)
     competes = np.zeros(is_event.size, bool)
     for value in outcome.competing:
