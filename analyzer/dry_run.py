@@ -19,5 +19,9 @@ def dry_run(frozen: FrozenDesign, outcomes: Sequence[Outcome], analyses: Sequenc
         for outcome, own in by_outcome(outcomes, analyses)
     }
     results = run_analyses(frozen, outcomes, sealed, analyses, is_dry_run=True)
-    if failures := [f"The analysis `{name}`: {result.error}" for name, result in results.items() if result.error]:
+    failures = [f"The analysis `{name}`: {result.error}" for name, result in results.items() if result.error]
+    for name, result in results.items():
+        findings = result.sensitivity.findings.items() if result.sensitivity else ()
+        failures += [f"`{method}` of the analysis `{name}`: {one.error}" for method, one in findings if one.error]
+    if failures:
         raise Refusal("\n".join(["The plan fails its dry run on simulated outcomes, so it is not frozen.", *failures]))

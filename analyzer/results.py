@@ -10,6 +10,8 @@ from analyzer.estimators.base import Estimator
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign, Sample
+from analyzer.sensitivity import Sensitivity, assess
+from analyzer.survival.curves import Curves, Proportionality
 from prespec_core.arrays import Floats, guarded_arithmetic
 from prespec_core.errors import PrespecError, Refusal
 from prespec_core.parallel import reproducible_arithmetic
@@ -41,6 +43,10 @@ class Result(BaseModel):
     arms: list[ArmOutcome]
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose
+    horizon: float | None = None
+    curves: Curves | None = None
+    proportionality: Proportionality | None = None
+    sensitivity: Sensitivity | None = None
     error: str | None = None
 
     @property
@@ -54,7 +60,8 @@ class Result(BaseModel):
 def _arm_outcome(sample: Sample, arm: int) -> ArmOutcome:
     values = sample.values[sample.observed & sample.arms[arm]]
     kept = np.count_nonzero(sample.members & sample.arms[arm])
-    name, crude_mean = sample.frozen.cohort.arm_names[arm], values.mean() if values.size else None
+    has_mean = values.size and sample.outcome.type != "time_to_event"  # censored times have none
+    name, crude_mean = sample.frozen.cohort.arm_names[arm], values.mean() if has_mean else None
     return ArmOutcome(name=name, observed=values.size, missing=kept - values.size, crude_mean=crude_mean)
 
 
@@ -100,7 +107,8 @@ def run_analysis(analysis: Estimator, sample: Sample, *, in_full: bool = True) -
     if means.are_levels and not sample.frozen.is_dose:
         for arm, mean in zip(result.arms, means.values.tolist(), strict=True):
             arm.mean = mean
-    return result.model_copy(update=found)
+    result = result.model_copy(update=found)
+    return result.model_copy(update={"sensitivity": assess(analysis, sample, result)}) if in_full else result
 
 
 @reproducible_arithmetic()

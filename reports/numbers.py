@@ -2,14 +2,16 @@
 
 import math
 
-from analyzer.inference import Estimate
+from analyzer.inference import Estimate, is_ratio
 
 
 def fixed(value: float, decimals: int) -> str:
     return f"{value:z,.{decimals}f}"
 
 
-def significant(value: float, digits: int = 3) -> str:
+def significant(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return ""
     if value and not 1e-5 <= abs(value) < 1e15:
         return f"{value:.{digits - 1}e}"
     return fixed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0)
@@ -23,7 +25,7 @@ def with_interval(result: Estimate, measure: str, scale: float = 1) -> tuple[str
     """The estimate and its limits, to the decimals that give the interval's width two digits or three."""
     values = [scale * value for value in (result.estimate, result.lower, result.upper)]
     width = abs(values[2] - values[1])
-    if measure == "difference":
+    if not is_ratio(measure):
         decimals = max(0, 1 - math.floor(math.log10(width / 2))) if width else 6
     else:
         decimals = max(2, 1 - math.floor(math.log10(min(width, values[1]) or 1e-6)))

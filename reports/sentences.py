@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from analyzer.inference import MANY_CLUSTERS, Estimate
+from analyzer.inference import MANY_CLUSTERS, Estimate, is_ratio
 from analyzer.results import Result
 from designer.summary import DesignSummary
 from prespec_core.wording import count
 from reports.numbers import with_interval
+from reports.survival_sentences import survival_subject
 from studies.protocol.model import Protocol
 
 
@@ -31,7 +32,9 @@ def _finding(result: Result, level: str | None, one: Estimate, protocol: Protoco
     name, binary, arms = outcome.label or outcome.column, outcome.type == "binary", arm_names(protocol)
     opening, against = f"Under “{arms[treatment.arms.index(level) if level else 1]}”", f"under “{arms[0]}”"
     subject = f"the risk of {name} was" if binary else f"mean {name} was"
-    if result.measure != "difference":
+    if outcome.type == "time_to_event":
+        subject, binary = survival_subject(result, outcome), result.measure != "rmst_difference"
+    if is_ratio(result.measure):
         estimate, lower, upper = with_interval(one, result.measure)
         subject = f"the odds of {name} were" if result.measure == "odds_ratio" else subject
         finding = f"{opening}, {subject} an estimated {estimate} times as high as {against}"

@@ -47,7 +47,9 @@ def rehearsal_row(row: Performance) -> list[str]:
 
 def rehearsal_note(rehearsal: Rehearsal) -> str:
     assumed = join(
-        f"`{name}` had a mean of {one.level:.3g}, a standard deviation of {one.spread:.3g} and a difference of "
+        f"`{name}` had a risk of {one.level:.3g} by the end of follow-up, and a difference of {one.effect:.3g}"
+        if one.follow_up
+        else f"`{name}` had a mean of {one.level:.3g}, a standard deviation of {one.spread:.3g} and a difference of "
         f"{one.effect:.3g}"
         for name, one in rehearsal.assumed.items()
     )

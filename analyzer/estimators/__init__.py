@@ -6,12 +6,14 @@ from pydantic import Field
 
 from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
+from analyzer.estimators.cox import Cox
 from analyzer.estimators.difference import Difference
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
+from analyzer.estimators.kaplan_meier import KaplanMeier
 from analyzer.estimators.regression import Regression
 from analyzer.estimators.standardization import Standardization
 
-AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw
+AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw | KaplanMeier | Cox
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
 

@@ -33,6 +33,7 @@ class Context:
     kind: TreatmentKind
     estimand: Estimand
     covariates: Mapping[str, Kind]  # the adjustment set
+    clustered: bool = False
 
 
 class Estimator(Settings):

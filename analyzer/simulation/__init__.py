@@ -4,6 +4,7 @@ from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign
 from analyzer.simulation.base import Simulator
 from analyzer.simulation.confounded import Confounded
+from analyzer.simulation.event_times import EventTimes
 
 _BY_STRATEGY: dict[str, type[Simulator]] = {
     "backdoor": Confounded,
@@ -12,4 +13,6 @@ _BY_STRATEGY: dict[str, type[Simulator]] = {
 
 
 def simulator_for(frozen: FrozenDesign, outcome: Outcome) -> Simulator:
+    if outcome.type == "time_to_event":
+        return EventTimes(frozen, outcome)
     return _BY_STRATEGY[frozen.brief.plan.strategy](frozen, outcome)

@@ -35,6 +35,7 @@ class Expected:
     level: float  # the mean, or the event rate, under control
     spread: float
     effect: float  # a difference; with a dose, for each unit of it
+    follow_up: float | None = None  # for a time to an event, whose level and effect are risks by then
 
     @classmethod
     def of(cls, outcome: Outcome, frozen: FrozenDesign, needs_positive_mean: bool) -> "Expected":

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
-from analyzer.inference import Estimate
+from analyzer.inference import Estimate, is_ratio
 from analyzer.results import Result
 from reports.figures.canvas import BLUE, GREY, RED, WIDTH, Canvas, Scale, shorten
 from reports.numbers import with_interval
@@ -24,7 +24,7 @@ def forest_plot(results: Mapping[str, Result], protocol: Protocol) -> Markup | N
     height = sum(HEADING + ROW * len(rows) + AXIS for rows in panels.values())
     canvas, y = Canvas(height, "The estimates and their 95% intervals, which the table gives too."), 0.0
     for (column, measure), rows in panels.items():
-        outcome, ratio = protocol.outcome(column), measure != "difference"
+        outcome, ratio = protocol.outcome(column), is_ratio(measure)
         ends = [float(ratio), *(end for _, _, one in rows for end in (one.lower, one.upper))]
         low, high = min(ends), max(ends)
         margin = 0.04 * (high - low)
@@ -41,7 +41,8 @@ def forest_plot(results: Mapping[str, Result], protocol: Protocol) -> Markup | N
             canvas.add("rect", x=scale(one.estimate) - 4, y=middle - 4, width=8, height=8, fill=colour)
             canvas.text(WIDTH, middle, "{} ({} to {})".format(*with_interval(one, measure)), "end")
             y += ROW
-        unit = f", {outcome.unit}" if outcome.unit and not ratio else ""
+        has_unit = outcome.unit and measure == ("rmst_difference" if outcome.event else "difference")
+        unit = f", {outcome.unit}" if has_unit else ""
         canvas.axis(scale, y, measure.replace("_", " ").capitalize() + unit)
         y += AXIS
     return canvas.svg()

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from reports.blocks import Section
+from reports.findings.sensitivity import hidden_bias_sections
+from reports.findings.survival import survival_sections
 from studies.record.history import Version
 
 
@@ -13,9 +15,9 @@ def design_sections(version: Version) -> Iterator[Section]:
 
 def result_sections(version: Version) -> Iterator[Section]:
     """What the analyses found beside their estimates."""
-    yield from ()
+    yield from survival_sections(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:
     """The negative controls, which may be open before the outcomes are, and the sensitivity analyses."""
-    yield from ()
+    yield from hidden_bias_sections(version)

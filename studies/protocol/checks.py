@@ -4,6 +4,7 @@ import graphlib
 import re
 from collections.abc import Collection, Iterator, Mapping
 
+from analyzer import sensitivity
 from analyzer.estimators import estimators_for
 from analyzer.estimators.base import Context, Estimator, ModelBased
 from designer.graph.syntax import parse_dag
@@ -124,13 +125,15 @@ def _leaks(roles: Roles) -> Iterator[Problem]:
 
 def misfits(protocol: Protocol, analysis: Estimator, plan: DesignPlan, usable: Mapping[str, Kind]) -> Iterator[Problem]:
     trial, outcome = protocol.trial, protocol.outcome(analysis.outcome)
-    context = Context(plan, outcome, trial.treatment.column, trial.treatment.kind, trial.estimand, usable)
+    clustered = protocol.data.cluster is not None
+    context = Context(plan, outcome, trial.treatment.column, trial.treatment.kind, trial.estimand, usable, clustered)
     if what := analysis.misfit(context):
         fitting = estimators_for(context)
         fix = f"Use {names(fitting, 'or', most=20)}." if fitting else "No estimator takes this combination."
         yield Problem(("estimator",), f"`{analysis.estimator}` does not take {what}. {fix}")
     else:
         yield from analysis.problems(context)
+        yield from sensitivity.problems(analysis, context)
 
 
 def plan_fits(protocol: Protocol, plan: DesignPlan) -> bool:
