@@ -6,9 +6,11 @@ from pydantic import Field
 
 from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
+from analyzer.estimators.cox import Cox
 from analyzer.estimators.difference import Difference
 from analyzer.estimators.g_estimation import GEstimation
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
+from analyzer.estimators.kaplan_meier import KaplanMeier
 from analyzer.estimators.msm import Msm
 from analyzer.estimators.propensity_standardization import PropensityStandardization
 from analyzer.estimators.regression import Regression
@@ -25,6 +27,8 @@ AnyEstimator = (
     | Tmle
     | GEstimation
     | Msm
+    | KaplanMeier
+    | Cox
 )
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
