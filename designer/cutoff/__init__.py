@@ -1,0 +1,1 @@
+"""Local polynomials at a cutoff, for the blind diagnostics and for the estimates."""

@@ -1,0 +1,45 @@
+"""From influence values to a covariance and a test, for the blind diagnostics and the analyses alike."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from prespec_core.arrays import Flags, Floats, Integers
+from prespec_core.errors import Refusal
+
+MANY_CLUSTERS = 50
+
+
+def spread_of(influence: Floats, clusters: Integers | None) -> Floats:
+    """The covariance of estimates with these influence values, a row each."""
+    if clusters is None:
+        return influence @ influence.T
+    present = np.bincount(clusters) > 0
+    totals, number = np.array([np.bincount(clusters, row)[present] for row in influence]), int(present.sum())
+    if number < 2:
+        raise Refusal("The units form a single cluster or matched set, so no variance can be estimated.")
+    spread: Floats = totals @ totals.T * (number / (number - 1))
+    return spread
+
+
+def freedom_among(clusters: Integers | None, groups: Iterable[Flags | Integers], alone: str) -> float:
+    """Infinite, unless one of the groups that are compared has few clusters. `alone` refuses one that has one."""
+    if clusters is None:
+        return math.inf
+    fewest = min(np.count_nonzero(np.bincount(clusters[group])) for group in groups)
+    if fewest < 2:
+        raise Refusal(alone)
+    return math.inf if fewest >= MANY_CLUSTERS else float(fewest - 1)
+
+
+def wald_p_value(statistic: float, tested: int, freedom: float) -> float:
+    """By chi-squared or, with few clusters, by Hotelling's distribution."""
+    if tested == 1 and math.isinf(freedom):
+        return math.erfc(math.sqrt(max(statistic, 0) / 2))
+    from scipy.special import chdtrc, fdtrc
+
+    if math.isinf(freedom):
+        return float(chdtrc(tested, statistic))
+    left = freedom - tested + 1
+    return float(fdtrc(tested, left, statistic * left / (freedom * tested)))
