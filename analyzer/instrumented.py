@@ -15,7 +15,10 @@ class Instrumented:
         self.sample, self.rows = sample, rows_where(sample.observed)
         self.weights = sample.observation_weights
         fitted = self.weights.values[self.rows] if self.weights.equations else None
-        self.stage = FirstStage(sample.frozen.cohort.take(self.rows), fitted)
+        try:
+            self.stage = FirstStage(sample.frozen.cohort.take(self.rows), fitted)
+        except Refusal as refusal:  # the design's own first stage passed, so the cause is who is left
+            raise Refusal(f"Among the units analysed for `{sample.outcome.column}`: {refusal}") from None
         self.values = sample.values[self.rows]
         self.residual = self.stage.residual(self.values)
         if not self.stage.is_left(self.residual, self.values):

@@ -37,6 +37,6 @@ def ratio_details(sample: Sample, strength: float, robust_set: AndersonRubin) ->
         details["weak"] = True
         details["reading"] = (
             f"The first stage is weak (F = {strength:.3g}), so the estimate may be biased, and its ordinary interval "
-            "and p-value cannot be trusted. The Anderson-Rubin set holds all the same."
+            "and p-value cannot be trusted. The Anderson-Rubin set needs no strong first stage."
         )
     return details

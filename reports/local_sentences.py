@@ -62,7 +62,7 @@ def _opening(result: Result, protocol: Protocol, arms: Sequence[str]) -> tuple[s
         among = ", among those whose treatment it decides" * (result.first_stage_f is not None)
         who = f"At the cutoff of {plan.cutoff:g} in {plan.running}{among}"
     else:
-        who = f"Among those whose treatment {join(movers, 'or', most=4)} changes"
+        who = f"Among those whose treatment depends on {join(movers, 'or', most=4)}"
     if treatment.kind == "continuous":
         return f"{who}, for each further unit of {treatment.column},", ""
     return f"{who}, under “{arms[1]}”", f"under “{arms[0]}”"

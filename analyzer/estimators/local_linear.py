@@ -82,7 +82,7 @@ class LocalLinear(Estimator):
             f"{', with the main effects of any covariates' * self.adjusted}. The effect is the gap between the lines "
             "at the cutoff, over the same gap in the share treated. The interval is centred on that estimate less "
             "its bias, which local quadratic fits give, and it allows for the error of that correction. Each unit's "
-            "variance comes from its three nearest neighbours or, with clusters, from the quadratic's residual."
+            "variance comes from its three nearest neighbours or, with clusters, from a fit without its cluster."
         )
 
     def problems(self, context: Context) -> Iterator[Problem]:

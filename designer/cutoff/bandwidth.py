@@ -45,11 +45,13 @@ def pilot_bandwidth(sides: Sides) -> float:
 
 
 def _variance(side: Side, values: Floats, fit: LocalFit, weights: Floats) -> float:
-    influence = weights * side.errors(values, fit, fit.size)
-    clusters = None if side.clusters is None else side.clusters[: fit.size]
-    if clusters is not None and clusters.min() == clusters.max():
-        clusters = None  # a step on the way may be this narrow; the final window may not
-    return float(spread_of(influence[None], clusters)[0, 0])
+    size = fit.size
+    if side.clusters is None:
+        return float(spread_of((weights * side.neighbour_errors(values, size))[None], None)[0, 0])
+    influence, clusters = weights * fit.residuals(values, side.distance[:size]), side.clusters[:size]
+    # A step on the way may hold one cluster alone; the final window may not.
+    variance = spread_of(influence[None], clusters if np.ptp(clusters) else None)[0, 0]
+    return float(variance) * (size - 1) / max(size - fit.order - 1, 1)
 
 
 def _best(sides: Sides, values: Sequence[Floats], order: int, power: int, pilot: float, wider: float | None) -> float:

@@ -41,9 +41,21 @@ class LocalFit:
         weights: Floats = (self._bread[power] / self.bandwidth**power) @ self._weighted
         return weights
 
-    def predict(self, values: Floats, distance: Floats) -> Floats:
-        predicted: Floats = self._bread @ (self._weighted @ values[: self.size]) @ self._powers_of(distance)
-        return predicted
+    def residuals(self, values: Floats, distance: Floats) -> Floats:
+        """Of the nearest units, which may reach beyond the bandwidth."""
+        fitted = self._bread @ (self._weighted @ values[: self.size]) @ self._powers_of(distance)
+        residuals: Floats = values[: distance.size] - fitted
+        return residuals
+
+    def without_own_cluster(self, residuals: Floats, clusters: Integers) -> Floats:
+        """What the residuals would be if each cluster in turn were left out of the fit."""
+        place = np.unique(clusters[: self.size], return_inverse=True)[1]
+        grams = np.array([[np.bincount(place, one * other) for other in self._powers] for one in self._weighted]).T
+        scores = np.array([np.bincount(place, one * residuals[: self.size]) for one in self._weighted]).T
+        shifts = np.linalg.solve(grams.sum(axis=0) * (1 + 1e-9) - grams, scores[..., None])[..., 0]
+        return np.concatenate(
+            [residuals[: self.size] + (shifts[place].T * self._powers).sum(axis=0), residuals[self.size :]]
+        )
 
 
 @dataclass(frozen=True)
@@ -85,12 +97,8 @@ class Side:
         """The widest that has been asked for."""
         return [np.zeros(0, np.intp), np.zeros(0, np.intp)]
 
-    def errors(self, values: Floats, fit: LocalFit, size: int) -> Floats:
-        """Of the nearest `size` units: against their neighbours or, since those may share a cluster, the fit."""
-        if self.clusters is not None:
-            stretch = ((size - 1) / max(size - fit.order - 1, 1)) ** 0.5
-            residuals: Floats = (values[:size] - fit.predict(values, self.distance[:size])) * stretch
-            return residuals
+    def neighbour_errors(self, values: Floats, size: int) -> Floats:
+        """Of the nearest `size` units, each against the mean of its neighbours."""
         known = self._known_neighbourhoods
         if known[0].size < size:
             known[:] = self._neighbourhoods(size)
@@ -170,6 +178,10 @@ class Window:
             size = weights.shape[1]
             near = values[side.rows[: side.reach(size)]] - level
             jumps += weights @ near[:size]
-            influence.append(weights * side.errors(near, curve, size))
+            if side.clusters is None:
+                errors = side.neighbour_errors(near, size)
+            else:  # neighbours may share a cluster, and the few clusters nearest the cutoff pull the fit their way
+                errors = curve.without_own_cluster(curve.residuals(near, side.distance[:size]), side.clusters)
+            influence.append(weights * errors)
         plain, corrected = np.concatenate(influence, axis=1)
         return Jump(float(jumps[0]), float(jumps[1]), corrected, plain)

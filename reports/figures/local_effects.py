@@ -1,6 +1,7 @@
 """The pictures of an instrument and of a cutoff, drawn from binned means and counts."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from markupsafe import Markup
 
@@ -25,7 +26,7 @@ class _Plot(Canvas):
     def __init__(self, description: str, xs: Iterable[float], ys: Iterable[float], across: str, up: str) -> None:
         super().__init__(BOTTOM + 46, description)
         self.x, self.y = _scale(xs, LEFT, WIDTH - 24), _scale(ys, BOTTOM, TOP)
-        for tick in self.y.ticks():
+        for tick in replace(self.y, start=0, end=400).ticks():  # labels stack closer than they line up
             self.line(LEFT, self.y(tick), self.x.end, self.y(tick), PALE)
             self.text(LEFT - 8, self.y(tick), f"{tick:z,.8g}", "end", GREY)
         self.text(LEFT, 12, shorten(up, 70), fill=GREY)
