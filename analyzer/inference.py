@@ -16,12 +16,12 @@ from pydantic import BaseModel
 from analyzer.sample import FrozenDesign, Sample, Weights
 from designer.design import NO_SET
 from designer.equations import Equations
-from prespec_core.arrays import Floats, Integers
+from prespec_core.arrays import Floats
 from prespec_core.errors import Refusal
 from prespec_core.linear_algebra import independent_columns, inverse
+from prespec_core.sandwich import freedom_among, spread_of, wald_p_value
 
 Measure = Literal["difference", "ratio", "odds_ratio", "hazard_ratio", "rmst_difference"]
-MANY_CLUSTERS = 50
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
@@ -54,6 +54,7 @@ class ArmMeans:
     are_weighted_means: bool = False  # of the outcomes, under the design's weights and nothing else
     are_levels: bool = True  # False where only their contrast has a meaning
     bias: float = 0.0  # the interval is centred on the estimate less this
+    freedom: float | None = None  # where the groups whose clusters count are not the treatment's arms
     details: Callable[[], dict[str, Any]] = dict  # further fields of the Result; resamples never ask for them
 
     @classmethod
@@ -89,27 +90,18 @@ def influence_values(means: ArmMeans, frozen: FrozenDesign) -> Floats:
     return influence if means.by_log_odds is None else influence + frozen.through_scores(means.by_log_odds)
 
 
-def _clustered(influence: Floats, clusters: Integers) -> Floats:
-    present = np.bincount(clusters) > 0
-    totals, number = np.array([np.bincount(clusters, row)[present] for row in influence]), int(present.sum())
-    if number < 2:
-        raise Refusal("The units form a single cluster or matched set, so no variance can be estimated.")
-    spread: Floats = totals @ totals.T * (number / (number - 1))
-    return spread
-
-
 def covariance(influence: Floats, frozen: FrozenDesign) -> Floats:
     """Of estimates with these influence values, a row each."""
     sets, clusters = frozen.dependence.clusters, frozen.clusters
     if sets is None:
-        return influence @ influence.T if clusters is None else _clustered(influence, clusters)
+        return spread_of(influence, clusters)
     sets = np.where(sets == NO_SET, sets.max() + np.cumsum(sets == NO_SET), sets)
     if clusters is None:
-        return _clustered(influence, sets)
+        return spread_of(influence, sets)
     # Matched sets cross the clusters (Cameron, Gelbach and Miller 2011); the floor keeps it positive.
     both = np.unique(sets * (int(clusters.max()) + 1) + clusters, return_inverse=True)[1]
-    one_way = _clustered(influence, sets), _clustered(influence, clusters)
-    two_way = one_way[0] + one_way[1] - _clustered(influence, both)
+    one_way = spread_of(influence, sets), spread_of(influence, clusters)
+    two_way = one_way[0] + one_way[1] - spread_of(influence, both)
     return max(*one_way, *[two_way] * bool(np.linalg.eigvalsh(two_way).min() > 0), key=np.trace)
 
 
@@ -129,13 +121,8 @@ def on_scale(means: Floats, measure: Measure) -> tuple[Floats, Floats]:
 
 def degrees_of_freedom(sample: Sample) -> float:
     """Infinite, unless an arm has few clusters."""
-    clusters = sample.frozen.clusters
-    if clusters is None:
-        return math.inf
-    fewest = min(np.count_nonzero(np.bincount(clusters[arm & sample.observed])) for arm in sample.arms)
-    if fewest < 2:
-        raise Refusal("An arm lies within one cluster, so the treatment's effect cannot be told from that cluster's.")
-    return math.inf if fewest >= MANY_CLUSTERS else float(fewest - 1)
+    alone = "An arm lies within one cluster, so the treatment's effect cannot be told from that cluster's."
+    return freedom_among(sample.frozen.clusters, (arm & sample.observed for arm in sample.arms), alone)
 
 
 def interval(effect: float, se: float, measure: Measure, freedom: float, bias: float = 0.0) -> Estimate:
@@ -162,17 +149,10 @@ def estimate_of(effect: float, influence: Floats, sample: Sample, measure: Measu
 
 def joint_p_value(effects: Floats, influence: Floats, sample: Sample) -> float | None:
     """Wald's test that the effects are all 0: None where the clusters are too few for so many."""
-    from scipy.special import chdtrc, fdtrc
-
     spread, freedom = covariance(influence, sample.frozen), degrees_of_freedom(sample)
     used = independent_columns(spread)
     statistic, tested = float(effects @ inverse(spread, used) @ effects), int(used.sum())
-    if not 0 < tested <= freedom:
-        return None
-    if math.isinf(freedom):
-        return float(chdtrc(tested, statistic))
-    left = freedom - tested + 1  # Hotelling's
-    return float(fdtrc(tested, left, statistic * left / (freedom * tested)))
+    return wald_p_value(statistic, tested, freedom) if 0 < tested <= freedom else None
 
 
 def effects_of(means: ArmMeans, measure: Measure) -> tuple[Floats, Floats]:
@@ -195,5 +175,5 @@ def contrasts(means: ArmMeans, measure: Measure, sample: Sample) -> list[Estimat
         variances = [covariance(row[None], frozen)[0, 0] for row in slopes @ influence_values(means, frozen)]
     errors = np.sqrt(variances)
     errors[errors <= 1e-12 * np.abs(slopes * means.values).max(axis=1)] = 0  # rounding alone
-    freedom = degrees_of_freedom(sample)
+    freedom = means.freedom or degrees_of_freedom(sample)
     return [interval(effect, se, measure, freedom, means.bias) for effect, se in zip(effects, errors, strict=True)]

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from analyzer.anderson_rubin import AndersonRubin
 from analyzer.estimators.base import Estimator
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
+from analyzer.local_results import FitAtCutoff, Overidentification
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign, Sample
 from prespec_core.arrays import Floats, guarded_arithmetic
@@ -42,6 +44,13 @@ class Result(BaseModel):
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose
     error: str | None = None
+    first_stage_f: float | None = None  # among the units that have the outcome
+    weak: bool | None = None  # only `anderson_rubin` can then be trusted
+    anderson_rubin: AndersonRubin | None = None
+    overidentification: Overidentification | None = None
+    means_by_instrument: dict[str, float] | None = None
+    bandwidth: float | None = None
+    at_cutoff: FitAtCutoff | None = None
 
     @property
     def estimates(self) -> dict[str | None, Estimate]:
@@ -64,7 +73,7 @@ def _require_information(sample: Sample, result: Result) -> None:
         if arm.observed < 2:
             raise Refusal(f"Fewer than two units of the arm `{arm.name}` are left to analyse, too few for a variance.")
         undefined_at = {"ratio": (0,), "odds_ratio": (0, 1)}.get(result.measure, ())
-        if sample.outcome.type == "binary" and arm.crude_mean in undefined_at:
+        if sample.outcome.type == "binary" and result.estimator != "itt" and arm.crude_mean in undefined_at:
             which = "Every" if arm.crude_mean else "No"
             raise Refusal(f"{which} unit of the arm `{arm.name}` has the event `{name}`, so this ratio does not exist.")
     if observed.min() == observed.max() and sample.outcome.type != "time_to_event":

@@ -55,7 +55,7 @@ class FrozenDesign:
         # A dose's linear term gets a column of its own, so that it can be set apart from, say, its square.
         self.assigned = f"{treatment} (linear)" if self.is_dose else treatment
         column = Numeric(cohort.arm) if len(self.arms) == 2 else cohort.treatment
-        self.columns: Columns = {**cohort.covariates, treatment: column, self.assigned: column}
+        self.columns: Columns = {**cohort.auxiliary, **cohort.covariates, treatment: column, self.assigned: column}
 
         self.score: Equations | None = None
         propensity = self.design.propensity

@@ -2,7 +2,9 @@
 
 from pydantic import BaseModel
 
+from designer.cutoff.findings import CutoffFindings
 from designer.diagnostics.balance import Balance
+from designer.diagnostics.compliance import InstrumentFindings
 from designer.diagnostics.groups import GroupBalance
 from designer.diagnostics.overlap import Overlap
 from designer.diagnostics.shapes import Product
@@ -59,6 +61,9 @@ class DesignSummary(BaseModel):
     shapes_sampled: bool = False  # distances and products come from a sample of a large arm
     strata: dict[str, GroupBalance] = {}
     subgroups: dict[str, dict[str, GroupBalance]] = {}
+    first_stage_f: float | None = None
+    instruments: dict[str, InstrumentFindings] | None = None
+    cutoff: CutoffFindings | None = None
 
     @property
     def blocking_gates(self) -> dict[str, GateResult]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from designer.identification import Identification
 from prespec_core.wording import count, join
+from reports.local_sentences import LOCAL_STRATEGIES, local_identification_sentence
 
 if TYPE_CHECKING:
     from designer.graph_evidence import GraphEvidence
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 def identification_sentence(identification: Identification) -> str:
     if identification.strategy == "randomized":
         return "Treatment was assigned at random, so the effect is identified without adjustment."
+    if identification.strategy in LOCAL_STRATEGIES:
+        return local_identification_sentence(identification)
     adjusted = join(identification.adjustment_set, most=40)
     if identification.graph_assumed:
         if not adjusted:

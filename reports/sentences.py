@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from analyzer.inference import MANY_CLUSTERS, Estimate
+from analyzer.inference import Estimate
 from analyzer.results import Result
 from designer.summary import DesignSummary
+from prespec_core.sandwich import MANY_CLUSTERS
 from prespec_core.wording import count
+from reports.local_sentences import LOCAL_STRATEGIES, local_finding
 from reports.numbers import with_interval
 from studies.protocol.model import Protocol
 
@@ -27,6 +29,8 @@ def counts_by_arm(counts: Sequence[int], summary: DesignSummary) -> str:
 
 
 def _finding(result: Result, level: str | None, one: Estimate, protocol: Protocol) -> str:
+    if protocol.design.strategy in LOCAL_STRATEGIES:
+        return local_finding(result, one, protocol, arm_names(protocol))
     outcome, treatment = protocol.outcome(result.outcome), protocol.trial.treatment
     name, binary, arms = outcome.label or outcome.column, outcome.type == "binary", arm_names(protocol)
     opening, against = f"Under “{arms[treatment.arms.index(level) if level else 1]}”", f"under “{arms[0]}”"

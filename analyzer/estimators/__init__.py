@@ -8,10 +8,13 @@ from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
 from analyzer.estimators.difference import Difference
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
+from analyzer.estimators.itt import Itt
+from analyzer.estimators.local_linear import LocalLinear
 from analyzer.estimators.regression import Regression
 from analyzer.estimators.standardization import Standardization
+from analyzer.estimators.two_stage import TwoStage
 
-AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw
+AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw | Itt | TwoStage | LocalLinear
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
 

@@ -4,10 +4,13 @@ from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign
 from analyzer.simulation.base import Simulator
 from analyzer.simulation.confounded import Confounded
+from analyzer.simulation.local import Discontinuous, Instrumental
 
 _BY_STRATEGY: dict[str, type[Simulator]] = {
     "backdoor": Confounded,
     "randomized": Confounded,
+    "instrument": Instrumental,
+    "discontinuity": Discontinuous,
 }
 
 

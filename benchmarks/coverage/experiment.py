@@ -49,13 +49,16 @@ class Experiment:
             for outcome, analyses in by_outcome(protocol.trial.outcomes, protocol.analyses):
                 sample = Sample(frozen, outcome, world.sealed[outcome.column])
                 for analysis in analyses:
-                    result = run_analysis(analysis, sample, in_full=analysis.variance == "bootstrap")
-                    if result.estimate is not None:
-                        truth = world.truth(analysis, frozen)
-                        error = np.log(result.estimate / truth) if is_ratio(result.measure) else result.estimate - truth
-                        covers = np.nan if result.se is None else result.lower <= truth <= result.upper
-                        found[analysis.name] = error, result.se or np.nan, covers
+                    if judged := self.judge(analysis, sample, world.truth(analysis, frozen)):
+                        found[analysis.name] = judged
         return found
+
+    def judge(self, analysis: Estimator, sample: Sample, truth: float) -> tuple[float, float, float] | None:
+        result = run_analysis(analysis, sample, in_full=analysis.variance == "bootstrap")
+        if result.estimate is None:
+            return None
+        error = np.log(result.estimate / truth) if is_ratio(result.measure) else result.estimate - truth
+        return error, result.se or np.nan, np.nan if result.se is None else result.lower <= truth <= result.upper
 
 
 def experiments(group: str) -> list[Experiment]:

@@ -5,8 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from designer.strategies.backdoor import Backdoor
+from designer.strategies.discontinuity import Discontinuity
+from designer.strategies.instrument import Instrument
 from designer.strategies.randomized import Randomized
 from prespec_core.settings import defaulting
 
-AnyStrategy = Backdoor | Randomized
+AnyStrategy = Backdoor | Randomized | Instrument | Discontinuity
 Strategy = Annotated[AnyStrategy, Field(discriminator="strategy"), defaulting("strategy", "backdoor")]

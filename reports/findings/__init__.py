@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 
 from reports.blocks import Section
+from reports.findings.discontinuities import discontinuity_design, discontinuity_results
+from reports.findings.instruments import instrument_design, instrument_results
 from studies.record.history import Version
 
 
 def design_sections(version: Version) -> Iterator[Section]:
     """The strategy's assumptions, and what its blind diagnostics found."""
-    yield from ()
+    yield from instrument_design(version)
+    yield from discontinuity_design(version)
 
 
 def result_sections(version: Version) -> Iterator[Section]:
     """What the analyses found beside their estimates."""
-    yield from ()
+    yield from instrument_results(version)
+    yield from discontinuity_results(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:
