@@ -43,7 +43,7 @@ class _Resampling:
                 self.sample, cohort, self.sample.sealed[:, np.flatnonzero(frozen.completed.included)[rows]]
             )
             with guarded_arithmetic():
-                require_information(again, self.analysis.measure)
+                require_information(again, self.analysis)
                 return effects_of(self.analysis.arm_means(again), self.analysis.measure)[0]
         except PrespecError as error:
             return str(error)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from analyzer.anderson_rubin import AndersonRubin
 from analyzer.bootstrap import bootstrapped
 from analyzer.dose_response import DosePoint
 from analyzer.estimators.base import Estimator
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.information import require_information
+from analyzer.local_results import FitAtCutoff, Overidentification
 from analyzer.modification import Modification
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign, Sample
@@ -60,6 +62,13 @@ class Result(BaseModel):
     interaction: dict[str, Interaction] | None = None
     modification: Modification | None = None
     dose_response: list[DosePoint] | None = None
+    first_stage_f: float | None = None  # among the units that have the outcome
+    weak: bool | None = None  # only `anderson_rubin` can then be trusted
+    anderson_rubin: AndersonRubin | None = None
+    overidentification: Overidentification | None = None
+    means_by_instrument: dict[str, float] | None = None
+    bandwidth: float | None = None
+    at_cutoff: FitAtCutoff | None = None
 
     @property
     def estimates(self) -> dict[str | None, Estimate]:
@@ -100,7 +109,7 @@ def run_analysis(analysis: Estimator, sample: Sample, *, in_full: bool = True) -
     )
     try:
         with guarded_arithmetic():
-            require_information(sample, analysis.measure)
+            require_information(sample, analysis)
             means = analysis.arm_means(sample)
             found = _estimated(analysis, sample, means, in_full and analysis.variance == "bootstrap")
             if in_full:

@@ -76,7 +76,7 @@ def _by_level(
         units = (part.arms & part.observed).sum(axis=1).tolist()
         try:
             with guarded_arithmetic():
-                require_information(part, analysis.measure)
+                require_information(part, analysis)
                 means = analysis.arm_means(part)
                 influence = influence_values(means, sample.frozen)
                 effect, own = _on_scale(means, influence, analysis.measure)

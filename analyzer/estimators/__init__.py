@@ -10,12 +10,15 @@ from analyzer.estimators.cox import Cox
 from analyzer.estimators.difference import Difference
 from analyzer.estimators.g_estimation import GEstimation
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
+from analyzer.estimators.itt import Itt
 from analyzer.estimators.kaplan_meier import KaplanMeier
+from analyzer.estimators.local_linear import LocalLinear
 from analyzer.estimators.msm import Msm
 from analyzer.estimators.propensity_standardization import PropensityStandardization
 from analyzer.estimators.regression import Regression
 from analyzer.estimators.standardization import Standardization
 from analyzer.estimators.tmle import Tmle
+from analyzer.estimators.two_stage import TwoStage
 
 AnyEstimator = (
     Difference
@@ -29,7 +32,11 @@ AnyEstimator = (
     | Msm
     | KaplanMeier
     | Cox
+    | Itt
+    | TwoStage
+    | LocalLinear
 )
+
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
 

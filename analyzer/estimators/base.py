@@ -52,6 +52,7 @@ class Estimator(Settings):
     strategies: ClassVar[tuple[str, ...]] = ("backdoor", "randomized")
     outcome_types: ClassVar[tuple[OutcomeType, ...]] = ("continuous", "binary")
     needs_propensity: ClassVar[bool] = False
+    compares_arms: ClassVar[bool] = True  # of the treatment, and not of an instrument
     takes_levels: ClassVar[bool] = True
     takes_subgroups: ClassVar[bool] = True
     takes_bootstrap: ClassVar[bool] = True

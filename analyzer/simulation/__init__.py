@@ -5,10 +5,13 @@ from analyzer.sample import FrozenDesign
 from analyzer.simulation.base import Simulator
 from analyzer.simulation.confounded import Confounded
 from analyzer.simulation.event_times import EventTimes
+from analyzer.simulation.local import Discontinuous, Instrumental
 
 _BY_STRATEGY: dict[str, type[Simulator]] = {
     "backdoor": Confounded,
     "randomized": Confounded,
+    "instrument": Instrumental,
+    "discontinuity": Discontinuous,
 }
 
 
