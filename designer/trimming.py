@@ -18,6 +18,11 @@ class CommonSupport(Settings):
     rule: Literal["common_support"]
     refit: bool = True
 
+    references = (
+        "Dehejia RH, Wahba S (1999). Causal effects in nonexperimental studies: reevaluating the evaluation of "
+        "training programs. Journal of the American Statistical Association 94:1053-1062.",
+    )
+
     def bounds(self, propensity: Floats, treated: Flags) -> tuple[float, float]:
         arms = propensity[treated], propensity[~treated]
         return float(max(arm.min() for arm in arms)), float(min(arm.max() for arm in arms))
@@ -49,6 +54,11 @@ class Crump(Settings):
     rule: Literal["crump"]
     refit: bool = True
 
+    references = (
+        "Crump RK, Hotz VJ, Imbens GW, Mitnik OA (2009). Dealing with limited overlap in estimation of average "
+        "treatment effects. Biometrika 96:187-199.",
+    )
+
     def bounds(self, propensity: Floats, treated: Flags) -> tuple[float, float]:
         inflation = 1 / np.maximum(propensity * (1 - propensity), 1e-100)
         distinct, counts = np.unique(inflation, return_counts=True)
@@ -64,6 +74,12 @@ class Sturmer(Settings):
     rule: Literal["sturmer"]
     percent: float = Field(5.0, ge=0, lt=50)
     refit: bool = True
+
+    references = (
+        "Stürmer T, Rothman KJ, Avorn J, Glynn RJ (2010). Treatment effects in the presence of unmeasured "
+        "confounding: dealing with observations in the tails of the propensity score distribution, a simulation "
+        "study. American Journal of Epidemiology 172:843-854.",
+    )
 
     def bounds(self, propensity: Floats, treated: Flags) -> tuple[float, float]:
         lower = np.percentile(propensity[treated], self.percent)

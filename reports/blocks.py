@@ -9,6 +9,14 @@ Cell = str | int
 """An int is a count of units, which a report may have to mask. Any other number is formatted first."""
 
 
+class Alarm(str):
+    """A cell that a reader must not miss."""
+
+
+class Name(str):
+    """A cell that is shown letter for letter, backticks too."""
+
+
 @dataclass(frozen=True)
 class Paragraph:
     """Plain text, in which backticks mark code."""
@@ -17,18 +25,41 @@ class Paragraph:
     alarm: bool = False  # a finding that a reader must not miss
 
 
+class Note(Paragraph):
+    """Set in small type."""
+
+
+class Reference(Paragraph):
+    """An entry in a list of sources, with its number."""
+
+
+@dataclass(frozen=True)
+class Verbatim(Paragraph):
+    """Its lines and spaces are kept."""
+
+    folded_under: str = ""
+    mathml: Markup | None = None  # shown above it
+    on_paper: bool = True
+
+
 @dataclass(frozen=True)
 class Table:
-    caption: str
+    caption: str  # the first sentence is its title
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     labels: int = 1  # how many columns on the left hold words, and not numbers
+    note: str = ""
+    groups: Sequence[tuple[str, int]] = ()  # headings above the headings, each with how many columns it spans
+    supplementary: bool = False
 
 
 @dataclass(frozen=True)
 class Figure:
     caption: str
     draw: Callable[[], Markup]  # to SVG; the terminal never calls it
+    draw_narrow: Callable[[], Markup] | None = None  # for a phone, where the full figure would have to scroll
+    supplementary: bool = False
+    shows_no_counts: bool = False  # no small count can be read from it; other figures are left out under a mask
 
 
 Block = Paragraph | Table | Figure

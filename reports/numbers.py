@@ -15,6 +15,14 @@ def significant(value: float, digits: int = 3) -> str:
     return fixed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0)
 
 
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:19]} UTC"
+
+
+def optional(value: float | None, decimals: int) -> str:
+    return "" if value is None else fixed(value, decimals)
+
+
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
@@ -23,7 +31,7 @@ def with_interval(result: Estimate, measure: str, scale: float = 1) -> tuple[str
     """The estimate and its limits, to the decimals that give the interval's width two digits or three."""
     values = [scale * value for value in (result.estimate, result.lower, result.upper)]
     width = abs(values[2] - values[1])
-    if measure == "difference":
+    if not measure.endswith("ratio"):
         decimals = max(0, 1 - math.floor(math.log10(width / 2))) if width else 6
     else:
         decimals = max(2, 1 - math.floor(math.log10(min(width, values[1]) or 1e-6)))

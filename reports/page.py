@@ -1,93 +1,69 @@
-"""Fills the report's templates from a study's history."""
+"""Sets the report's chapters as one HTML page."""
 
 import re
 from functools import cache
-from typing import Any
+from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from prespec_core.wording import count, join
-from reports import numbers, sentences, tables
-from reports.figures.forest import forest_plot
-from reports.figures.love_plot import MOST_ROWS, love_plot
-from reports.figures.overlap import overlap_plot
-from reports.graph_section import graph_section
-from studies.record.history import History, Version
-from studies.record.signatures import key_fingerprint
-from studies.record.standing import describe
+from reports.blocks import Alarm, Name, Table
+from reports.captions import split_caption
+from reports.chapters.first_screen import first_screen
+from reports.document import document
+from reports.figures.canvas import printable
+from reports.masking import Mask
+from reports.subject import Subject
+from studies.record.history import History
+
+MOST_CELLS = 30_000  # of one table, which keeps the page small
+_CODE = re.compile(r"`([^`]+)`")
+_MINUS = re.compile(r"(?<![\w])-(?=\d)")
 
 
-def _with_code(text: str) -> Markup:
+def _inline(text: str) -> Markup:
     """Escapes the text, then sets what stands in backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    safe = str(escape(text))
+    if "`" in safe and not isinstance(text, Name):
+        safe = _CODE.sub(r"<code>\1</code>", safe)
+    return Markup(f'<span class="bad">{safe}</span>' if isinstance(text, Alarm) else safe)
 
 
-def _moment(time: str) -> str:
-    return f"{time[:10]} {time[11:19]} UTC"
+def _rows(table: Table, mask: Mask) -> Markup:
+    """Written here because a template takes many times as long over thousands of cells."""
+    # A panel has only words, and on a phone each of its cells stands under its own heading.
+    stacked = table.labels >= len(table.headings)
+    opening = [f'<td data-heading="{escape(one)}">' if stacked else "<td>" for one in table.headings]
+
+    def cell(place: int, text: str) -> str:
+        if place == 0:
+            return f'<th scope="row">{_inline(text)}</th>'
+        if place >= table.labels and type(text) is str:
+            text = _MINUS.sub("\N{MINUS SIGN}", text)
+        return f"{opening[min(place, len(opening) - 1)]}{_inline(text)}</td>"
+
+    rows = mask.cells(table)[: MOST_CELLS // len(table.headings)]
+    return Markup("".join(f"<tr>{''.join(map(cell, range(len(row)), row))}</tr>\n" for row in rows))
+
+
+def _read(name: str) -> str:
+    return (files("reports") / "templates" / name).read_text(encoding="utf-8")
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def _template() -> Template:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, optimized=False)
+    environment.filters |= {"inline": _inline, "rows": _rows, "split_caption": split_caption}
+    environment.filters["kind"] = lambda block: type(block).__name__.lower()
+    return environment.from_string(
+        _read("report.html"), {"style": Markup(_read("style.css")), "most_cells": MOST_CELLS}
     )
-    environment.filters |= {
-        "code": _with_code,
-        "count": count,
-        "fixed": numbers.fixed,
-        "in_words": join,
-        "moment": _moment,
-        "p_value": numbers.p_value,
-        "significant": numbers.significant,
-        "with_interval": numbers.with_interval,
-    }
-    environment.globals |= {
-        "counts_by_arm": sentences.counts_by_arm,
-        "describe": describe,
-        "tables": tables,
-        "forest_plot": forest_plot,
-        "key_fingerprint": key_fingerprint,
-        "result_sentence": sentences.result_sentence,
-    }
-    return environment
 
 
-def _eligibility_flow(version: Version) -> list[dict[str, Any]]:
-    labels = {criterion.where: criterion.name for criterion in version.protocol.trial.eligibility}
-    return [{"label": labels.get(one.where, one.where), **one.model_dump()} for one in version.exclusions]
-
-
-def render_report(history: History) -> str:
+def render_report(history: History, mask_below: int | None = None) -> str:
     """A design report while the outcomes are sealed, and the full report after."""
-    version = history.current
-    protocol, identification = version.protocol, version.recorded.event.identification
-    summary = version.designed.event.summary if version.designed else None
-    arms = sentences.arm_names(protocol)
-    return (
-        _environment()
-        .get_template("report.html")
-        .render(
-            history=history,
-            version=version,
-            protocol=protocol,
-            seal=version.registration.event.seal,
-            identification=identification,
-            variance_sentence=sentences.variance_sentence(protocol),
-            summary=summary,
-            arms=arms,
-            analyzed=[one for one in history.versions if one.analyzed],
-            amended=[one for one in history.versions if one.recorded.event.amendment],
-            eligibility=_eligibility_flow(version),
-            graph=graph_section(version),
-            love_plot=love_plot(summary) if summary and summary.balance else None,
-            love_plot_rows=MOST_ROWS,
-            overlap_plot=overlap_plot(summary.overlap, arms, summary.trim_bounds)
-            if summary and summary.overlap
-            else None,
-        )
+    subject = Subject.of(history, Mask(mask_below))
+    page = _template().render(
+        protocol=subject.latest, mask=subject.mask, top=first_screen(subject), chapters=document(subject)
     )
+    return printable(page)

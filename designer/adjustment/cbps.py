@@ -27,6 +27,11 @@ class Cbps(Adjustment):
     method: Literal["cbps"]
     fits_own_weights: ClassVar[bool] = True
 
+    references = (
+        "Imai K, Ratkovic M (2014). Covariate balancing propensity score. Journal of the Royal Statistical Society, "
+        "Series B 76:243-263.",
+    )
+
     @property
     def estimands(self) -> tuple[Estimand, ...]:
         return tuple(Estimand)

@@ -26,6 +26,11 @@ class EntropyBalancing(Adjustment):
     method: Literal["entropy_balancing"]
     fits_own_weights: ClassVar[bool] = True
 
+    references = (
+        "Hainmueller J (2012). Entropy balancing for causal effects: a multivariate reweighting method to produce "
+        "balanced samples in observational studies. Political Analysis 20:25-46.",
+    )
+
     def adjust(self, units: Candidates) -> Adjusted:
         cohort, weight = units.cohort, np.ones(units.cohort.size)
         matrix = ModelMatrix.of(units.terms, cohort.covariates, cohort.size)

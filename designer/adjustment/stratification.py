@@ -40,6 +40,11 @@ class Stratification(Stratified):
     method: Literal["stratification"]
     strata: int | None = Field(None, ge=2, le=1_000_000)
 
+    references = (
+        "Rosenbaum PR, Rubin DB (1984). Reducing bias in observational studies using subclassification on the "
+        "propensity score. Journal of the American Statistical Association 79:516-524.",
+    )
+
     def adjust(self, units: Candidates) -> Adjusted:
         treated = units.cohort.treated
         population = np.sort(units.propensity[units.estimand.members(treated)])

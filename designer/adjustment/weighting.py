@@ -32,6 +32,13 @@ class Weighting(Adjustment):
     truncate: tuple[Share, Share] | None = None
     stabilize: bool = False
 
+    references = (
+        "Robins JM, Hernán MA, Brumback B (2000). Marginal structural models and causal inference in epidemiology. "
+        "Epidemiology 11:550-560.",
+        "Li F, Morgan KL, Zaslavsky AM (2018). Balancing covariates via propensity score weighting. Journal of the "
+        "American Statistical Association 113:390-400.",
+    )
+
     @model_validator(mode="after")
     def _quantiles_in_order(self) -> Self:
         if self.truncate and self.truncate[0] >= self.truncate[1]:

@@ -24,6 +24,8 @@ class Balance(BaseModel):
     shift: float  # of the kept population's mean from the eligible one's, in those
     variance_ratio: float | None = None  # after adjustment: treated over control, or largest over smallest
     ks: float | None = None  # after adjustment
+    sds_before: list[float] = []  # by arm, for a column with more than two values
+    sds_after: list[float] = []
 
 
 def effective_size(weights: Floats) -> float:
@@ -81,6 +83,7 @@ class _Weighings:
         else:
             smds = [(part[1] - part[0] if arms == 2 else np.ptp(part)) / spread for part in (before, after)]
         spreads = variances[arms:] if arms == 2 else np.sort(variances[arms:])
+        sds = [] if two_valued else np.sqrt([*reference, *variances[arms:]]).tolist()
         return Balance(
             smd_before=smds[0],
             smd_after=smds[1],
@@ -93,6 +96,8 @@ class _Weighings:
             if two_valued or arms == 1 or not spreads.any()
             else min(spreads[-1] / max(spreads[0], 1e-300), 1e9),
             ks=np.ptp(after) if is_share and arms > 1 else None,
+            sds_before=sds[:arms],
+            sds_after=sds[arms:],
         )
 
 

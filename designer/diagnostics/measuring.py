@@ -8,6 +8,7 @@ from designer.cohort import Cohort
 from designer.design import Design, Fate
 from designer.diagnostics.balance import Balance, effective_size, largest_smd, measure_balance
 from designer.diagnostics.groups import balance_within
+from designer.diagnostics.histograms import covariate_histograms, weight_histogram
 from designer.diagnostics.overlap import bin_overlap, equipoise, without_counterpart
 from designer.diagnostics.positivity import as_levels
 from designer.diagnostics.shapes import Glance, ks_distance, measure_products
@@ -67,6 +68,7 @@ def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: B
     summary.shapes_sampled = glance.sampled
     if len(cohort.arm_names) == 1:
         return
+    summary.distributions = covariate_histograms(cohort, weight, summary.balance, glance)
     # A gate is judged on every unit.
     arms = (Glance.of(cohort, weight, brief.seed, cohort.size) if brief.plan.gates.max_ks else glance).after
     numeric = {
@@ -111,6 +113,7 @@ def measure_design(
     summary = _count(design, completed, balance, brief.estimand)
     _add_shapes(summary, cohort, measured.weight, brief)
     _add_groups(summary, cohort, measured, brief)
+    summary.weights = weight_histogram(cohort, measured.weight)
     if first_propensity is not None:
         summary.overlap = bin_overlap(cohort, first_propensity, measured.weight)
         summary.equipoise = equipoise(cohort, first_propensity)

@@ -14,6 +14,11 @@ class Lasso(Learned):
     expand: bool = True
     training_rows: int = Field(40_000, ge=100)
 
+    references = (
+        "Tibshirani R (1996). Regression shrinkage and selection via the lasso. Journal of the Royal Statistical "
+        "Society, Series B 58:267-288.",
+    )
+
     @property
     def learner(self) -> Learner:
         return LogisticLasso(self.penalty, self.expand)

@@ -24,6 +24,11 @@ def require_convergence(fit: Fit) -> None:
 class Logistic(PropensityModel):
     model: Literal["logistic"] = "logistic"
 
+    references = (
+        "Rosenbaum PR, Rubin DB (1983). The central role of the propensity score in observational studies for causal "
+        "effects. Biometrika 70:41-55.",
+    )
+
     def describe(self) -> str:
         return f"Propensity scores came from an unpenalised logistic regression of treatment on {self.terms_in_words}."
 

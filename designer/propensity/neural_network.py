@@ -15,6 +15,12 @@ class NeuralNetwork(Learned):
     iterations: int = Field(60, ge=1)
     training_rows: int = Field(30_000, ge=100)
 
+    references = (
+        "Setoguchi S, Schneeweiss S, Brookhart MA, Glynn RJ, Cook EF (2008). Evaluating uses of data mining "
+        "techniques in propensity score estimation: a simulation study. Pharmacoepidemiology and Drug Safety "
+        "17:546-555.",
+    )
+
     @property
     def learner(self) -> Learner:
         return Perceptron(self.layers, self.penalty, self.iterations)

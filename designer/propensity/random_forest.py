@@ -14,6 +14,12 @@ class RandomForest(Learned):
     leaf_size: OneOrMore[PositiveInt] = (10, 40)
     training_rows: int = Field(30_000, ge=100)
 
+    references = (
+        "Breiman L (2001). Random forests. Machine Learning 45:5-32.",
+        "Lee BK, Lessler J, Stuart EA (2010). Improving propensity score weighting using machine learning. "
+        "Statistics in Medicine 29:337-346.",
+    )
+
     @property
     def learner(self) -> Learner:
         return Forest(self.trees, self.leaf_size)

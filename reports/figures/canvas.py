@@ -1,20 +1,62 @@
 """A small SVG canvas. Every attribute and every text passes through HTML escaping."""
 
 import math
+import re
 from dataclasses import dataclass
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
-INK, GREY, PALE = "#1c2430", "#667080", "#e3e6eb"
-WIDTH = 720
+INK, GREY, PALE = "#1c2430", "#5d6776", "#e3e6eb"
+WIDTH, NARROW = 720, 350
 LETTER_WIDTH = 7.2
+SMALLEST = 0.72  # a figure shrinks to this much of its width, and then scrolls
+# A colour and dashes for each arm, the control first, so that colour is never the only sign.
+ARM_PENS = ((RED, "5 3"), (BLUE, "none"), (GREEN, "1.5 2.5"), (INK, "8 3 2 3"), ("#a8508a", "11 3"), (GREY, "3 6"))
+# XML forbids most control characters, and an override of direction could turn the digits after it round.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def text_width(text: str) -> float:
+    """An estimate for the canvas's type that errs on the wide side."""
+    return sum(
+        4
+        if letter in " .,:;'()ijltfr"
+        else 13.2
+        if letter >= "\u2e80" or letter in "MW@%…"
+        else 9.6
+        if letter.isupper() or letter in "mw"
+        else 7.4
+        for letter in text
+    )
 
 
 def shorten(text: str, most: int) -> str:
     """Keeps both ends, since a level's name comes last."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[most // 2 + 1 - most :]}"
+
+
+def fit(text: str, width: float) -> str:
+    """Shortened until it is no wider."""
+    most = min(len(text), int(width / 4))
+    while most > 3 and text_width(shorten(text, most)) > width:
+        most -= 1
+    return shorten(text, max(most, 3))
+
+
+def wrap(text: str, width: float) -> list[str]:
+    lines: list[str] = []
+    for word in text.split():
+        if lines and text_width(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(fit(word, width))
+    return lines
 
 
 class Canvas:
@@ -23,11 +65,11 @@ class Canvas:
         self.parts: list[Markup] = []
 
     def add(self, tag: str, content: str = "", /, **attributes: str | float) -> None:
-        pairs = (
-            Markup(' {}="{}"').format(name.replace("_", "-"), value if isinstance(value, str) else round(value, 2))
+        pairs = "".join(
+            f' {name.replace("_", "-")}="{escape(value) if isinstance(value, str) else round(value, 2)}"'
             for name, value in attributes.items()
         )
-        self.parts.append(Markup("<{0}{1}>{2}</{0}>").format(tag, Markup().join(pairs), content))
+        self.parts.append(Markup(f"<{tag}{pairs}>{escape(content)}</{tag}>"))
 
     def line(self, x1: float, y1: float, x2: float, y2: float, stroke: str = GREY, **style: str | float) -> None:
         self.add("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=stroke, **style)
@@ -40,16 +82,30 @@ class Canvas:
 
     def axis(self, scale: "Scale", y: float, title: str) -> None:
         self.line(scale.start, y, scale.end, y)
+        free = -math.inf
         for tick in scale.ticks():
-            self.line(scale(tick), y, scale(tick), y + 4)
-            self.text(scale(tick), y + 14, f"{tick:z,.8g}", "middle", GREY)
-        self.text((scale.start + scale.end) / 2, y + 34, title, "middle", GREY)
+            x, label = scale(tick), f"{tick:z,.8g}"
+            self.line(x, y, x, y + 4)
+            half = 0.46 * text_width(label)
+            if (middle := min(max(x, half), self.width - half)) - half >= free:
+                self.text(middle, y + 13, label.replace("-", "\N{MINUS SIGN}"), "middle", GREY, font_size=12)
+                free = middle + half + 6
+        if title := fit(title, self.width):
+            half = text_width(title) / 2
+            self.text(min(max((scale.start + scale.end) / 2, half), self.width - half), y + 34, title, "middle", GREY)
 
     def svg(self) -> Markup:
         return Markup(
             '<svg xmlns="http://www.w3.org/2000/svg" role="img" viewBox="0 0 {0:.0f} {1:.0f}" width="{0:.0f}" '
-            'font-family="Helvetica, Arial, sans-serif" font-size="13"><title>{2}</title>{3}</svg>'
-        ).format(self.width, self.height, self.description, Markup().join(self.parts))
+            'font-family="Helvetica, Arial, sans-serif" font-size="13" style="min-width: {4:.0f}px">'
+            "<title>{2}</title>{3}</svg>"
+        ).format(
+            self.width,
+            self.height,
+            printable(self.description),
+            Markup(printable("".join(self.parts))),
+            SMALLEST * self.width,
+        )
 
 
 @dataclass(frozen=True)
@@ -69,10 +125,10 @@ class Scale:
     def ticks(self) -> list[float]:
         if self.logarithmic and self.high / self.low > 4:
             powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
-            steps = (1, 2, 5) if len(powers) <= 3 else (1,)
-            candidates = [step * 10.0**power for power in powers[:: len(powers) // 6 + 1] for step in steps]
+            steps = (1, 2, 5) if self.high / self.low <= 300 else (1,)
+            candidates = [step * 10.0**power for power in powers[:: len(powers) // 7 + 1] for step in steps]
         else:
-            rough = (self.high - self.low) / max(2, abs(self.end - self.start) // 60)
+            rough = (self.high - self.low) / max(5, abs(self.end - self.start) // 60)
             unit = 10.0 ** math.floor(math.log10(rough))
             gap = next(step * unit for step in (1, 2, 5, 10) if step * unit >= rough)
             candidates = [gap * count for count in range(math.floor(self.low / gap), math.ceil(self.high / gap) + 1)]

@@ -14,7 +14,7 @@ from reports.figures.layers import Layout, Stop, lay_out
 
 MOST_EDGES, MOST_BOXES = 400, 150
 HEAD, KEY_LINE = 8, 18
-NARROWEST = 520  # a report enlarges any figure that is narrower
+NARROWEST = 340  # room for the key
 PURPLE = "#a8508a"
 # A role's fill and outline. Its name is written in the box too, so colour is never the only sign.
 COLOURS = {

@@ -46,6 +46,11 @@ class CoarsenedExact(Stratified):
 
     matches: ClassVar[bool] = True
 
+    references = (
+        "Iacus SM, King G, Porro G (2012). Causal inference without balance checking: coarsened exact matching. "
+        "Political Analysis 20:1-24.",
+    )
+
     @property
     def needs_propensity(self) -> bool:
         return False

@@ -12,6 +12,11 @@ class Exact(Stratified):
     method: Literal["exact"]
     matches: ClassVar[bool] = True
 
+    references = (
+        "Stuart EA (2010). Matching methods for causal inference: a review and a look forward. Statistical Science "
+        "25:1-21.",
+    )
+
     @property
     def needs_propensity(self) -> bool:
         return False

@@ -64,6 +64,13 @@ def cover(space: Space, treated: Flags) -> Pairs:
 class Full(ByDistance):
     method: Literal["full"]
 
+    references = (
+        "Rosenbaum PR (1991). A characterization of optimal designs for observational studies. Journal of the Royal "
+        "Statistical Society, Series B 53:597-610.",
+        "Hansen BB (2004). Full matching in an observational study of coaching for the SAT. Journal of the American "
+        "Statistical Association 99:609-618.",
+    )
+
     def match(self, space: Space, units: Candidates) -> Adjusted:
         treated, estimand = units.cohort.treated, units.estimand
         cases, controls = cover(space, treated)

@@ -20,6 +20,11 @@ class Nearest(ByDistance):
     ratio: int = Field(1, ge=1, le=1000)
     replace: bool = False
 
+    references = (
+        "Rosenbaum PR, Rubin DB (1985). Constructing a control group using multivariate matched sampling methods "
+        "that incorporate the propensity score. The American Statistician 39:33-38.",
+    )
+
     @property
     def estimands(self) -> tuple[Estimand, ...]:
         return super().estimands if self.replace else (Estimand.ATT, Estimand.ATC)

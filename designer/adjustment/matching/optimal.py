@@ -64,6 +64,11 @@ class Optimal(ByDistance):
     method: Literal["optimal"]
     ratio: int = Field(1, ge=1, le=1000)
 
+    references = (
+        "Rosenbaum PR (1989). Optimal matching for observational studies. Journal of the American Statistical "
+        "Association 84:1024-1032.",
+    )
+
     @property
     def estimands(self) -> tuple[Estimand, ...]:
         return Estimand.ATT, Estimand.ATC

@@ -1,0 +1,1 @@
+"""The report's chapters, each as sections of blocks."""

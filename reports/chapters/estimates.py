@@ -1,0 +1,164 @@
+"""The estimates, the outcomes by arm, and what each method adds."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from analyzer.results import ArmOutcome
+from reports import findings
+from reports.blocks import Alarm, Block, Name, Paragraph, Section, Table
+from reports.captions import tagged
+from reports.effects import Effect, effects_in
+from reports.figures.forest import forest_plot, in_pages
+from reports.figures.sizes import at_both_widths
+from reports.masking import WITHHELD, Mask
+from reports.numbers import p_value, significant
+from reports.subject import Subject
+from studies.record.history import Version
+
+
+def _is_withheld(arm: ArmOutcome, effect: Effect, mask: Mask) -> bool:
+    few_events = effect.is_risk and arm.crude_mean is not None and mask.hides_share(arm.crude_mean, arm.observed)
+    return few_events or arm.observed < mask.fewest
+
+
+def _arm_means(effect: Effect, mask: Mask) -> list[str]:
+    """The contrast's treated arm, then its control."""
+    arms = effect.result.arms
+    if len(arms) < 2:
+        return ["", ""]
+    pair = next((arm for arm in arms if arm.name == effect.level), arms[1]), arms[0]
+    # With the estimate, either arm's mean gives the other's.
+    withheld = any(_is_withheld(arm, effect, mask) for arm in (arms if effect.level else pair))
+
+    def shown(arm: ArmOutcome) -> str:
+        if arm.mean is None or withheld:
+            return "" if arm.mean is None else WITHHELD
+        if not effect.is_risk:
+            return significant(arm.mean, 3 if abs(arm.mean) < 10 else 4)
+        return mask.percent(arm.mean, arm.observed) if mask else f"{significant(100 * arm.mean)}%"
+
+    return [shown(arm) for arm in pair]
+
+
+def _estimates_table(subject: Subject, effects: list[Effect]) -> Table:
+    means = [_arm_means(one, subject.mask) for one in effects]
+    has_means, late = any(map(any, means)), any(not one.result.prespecified for one in effects)
+    rows = []
+    for one, pair in zip(effects, means, strict=True):
+        numbers = [Alarm("Failed") if one.result.error else one.shown[0], one.shown[1], "", ""]
+        if one.inference:
+            numbers[2:] = significant(one.factor * one.inference.se), p_value(one.inference.p_value)
+        standing = ["prespecified" if one.result.prespecified else Alarm("post hoc")] * late
+        rows.append([Name(one.name), *standing, Name(one.outcome), Name(one.scale), *pair * has_means, *numbers])
+    note = (
+        f"{subject.arms_note}Their columns give the mean or risk had the whole population been in that arm. "
+        if len(subject.arms) == 2
+        else "Treated is the level named, and control the first level. "
+    )
+    note = note * has_means + "CI, confidence interval; SE, standard error"
+    note += ", which for a ratio is on the log scale." if any(one.is_ratio for one in effects) else "."
+    if any(one.estimate is not None and not one.inference for one in effects):
+        note += " An estimate that stands alone comes from a method with no valid interval."
+    headings = [
+        "Analysis",
+        *["Standing"] * late,
+        "Outcome",
+        "Measure",
+        *["Treated", "Control"] * has_means,
+        "Estimate",
+        "95% CI",
+        "SE",
+        "p",
+    ]
+    return Table("Effect estimates.", headings, rows, labels=3 + late, note=note)
+
+
+def _outcomes_table(subject: Subject, effects: list[Effect]) -> Table:
+    mask, rows = subject.mask, []
+    for effect in {one.result.outcome: one for one in effects}.values():
+        arms, kind = effect.result.arms, subject.protocol.outcome(effect.result.outcome).type
+        for arm in (arms[code] for code in subject.order) if len(arms) == len(subject.arms) else arms:
+            mean, events = "", ""
+            if arm.crude_mean is not None and kind in ("binary", "continuous"):
+                mean = mask.percent(arm.crude_mean, arm.observed) if effect.is_risk else significant(arm.crude_mean, 4)
+                events = mask.count(arm.crude_mean * arm.observed) if effect.is_risk else ""
+                if _is_withheld(arm, effect, mask):
+                    mean, events = WITHHELD, events if events.startswith("<") or not events else WITHHELD
+            name = subject.arms[arms.index(arm)] if len(arms) == len(subject.arms) else arm.name
+            rows.append(
+                [Name(effect.outcome), Name(name), mask.count(arm.observed), mask.count(arm.missing), events, mean]
+            )
+    headings = ["Outcome", "Arm", "Observed", "Missing", "Events", "Mean or risk"]
+    used = [place for place in range(len(headings)) if any(row[place] for row in rows)]
+    return Table(
+        "Outcomes by arm. These are the kept units\u2019 outcomes, without weights or models.",
+        [headings[place] for place in used],
+        [[row[place] for place in used] for row in rows],
+        labels=2,
+        note=f"{WITHHELD} Too few units to describe." * any(WITHHELD in row for row in rows),
+        supplementary=len(rows) > 24,
+    )
+
+
+def _estimates(subject: Subject) -> Iterator[Block]:
+    assert subject.summary and subject.version.analyzed
+    effects, mask = effects_in(subject.version), subject.mask
+    for name, result in subject.version.analyzed.event.results.items():
+        if result.error:
+            yield Paragraph(f"The analysis `{name}` failed. {mask.prose(result.error)}", alarm=True)
+    pages = in_pages(effects)
+    whom = f"the {subject.protocol.trial.estimand}, for {mask.prose(subject.summary.population)}"
+    for number, panels in enumerate(pages, 1):
+        part = f", part {number} of {len(pages)}" * (len(pages) > 1)
+        caption = (
+            f"Forest plot{part}. Estimates of {whom}, with 95% confidence intervals. The dotted line marks no effect."
+        )
+        yield at_both_widths(caption, partial(forest_plot, panels))
+    yield _estimates_table(subject, effects)
+    for name, result in subject.version.analyzed.event.results.items():
+        if result.reading:
+            yield Paragraph(f"`{name}`: {result.reading}")
+    if any(one.result.arms for one in effects):
+        yield _outcomes_table(subject, effects)
+
+
+def _with_standing(subject: Subject, section: Section) -> Section:
+    """Says which version it is of, and whether that was blind."""
+    version = subject.version
+    late = [not one.prespecified for one in version.analyzed.event.results.values()] if version.analyzed else []
+    tags = [f"version {version.number}"] * bool(subject.amended)
+    if any(late):
+        tags.append("post hoc" if all(late) else "partly post hoc")
+        which = "Every result here is post hoc." if all(late) else "This version has results that are post hoc."
+        warning = Paragraph(f"{which} {' '.join(subject.history.not_blind_in(version))}", alarm=True)
+        section = Section(section.title, [warning, *section.blocks])
+    if subject.amended:
+        title = f"{section.title} (version {version.number})" if section.title else f"Version {version.number}"
+        section = Section(title, section.blocks)
+    return tagged(section, ", ".join(tags))
+
+
+def _methods_own(subject: Subject, written: Callable[[Version], Iterator[Section]]) -> Iterator[Section]:
+    return (_with_standing(subject, subject.mask.section(section)) for section in written(subject.version))
+
+
+def estimate_sections(subject: Subject) -> Iterator[Section]:
+    for one in map(subject.at, subject.with_news):
+        yield _with_standing(one, Section("", list(_estimates(one))))
+        yield from _methods_own(one, findings.result_sections)
+    for version in subject.analyzed:
+        if all(version is not other for other in subject.with_news):
+            yield Section("", [Paragraph(f"Version {version.number} ran the same plan again, with the same results.")])
+
+
+def sensitivity_sections(subject: Subject) -> Iterator[Section]:
+    """Negative controls may be open while the outcomes are still sealed."""
+    current = subject.history.current
+    versions = [*subject.with_news, *[current] * (not current.analyzed)]
+    found = [section for one in versions for section in _methods_own(subject.at(one), findings.sensitivity_sections)]
+    if not found and subject.analyzed:
+        yield Section(
+            "",
+            [Paragraph("No sensitivity analysis for unmeasured confounding, and no negative control, is on record.")],
+        )
+    yield from found

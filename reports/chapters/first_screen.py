@@ -1,0 +1,183 @@
+"""The answer, whom it describes, and the study's standing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from prespec_core.wording import count, join
+from reports.blocks import Alarm
+from reports.chapters.gates import gate_finding
+from reports.effects import effects_in
+from reports.figures.canvas import NARROW, WIDTH
+from reports.figures.forest import interval_strip
+from reports.numbers import moment
+from reports.sentences import result_sentence
+from reports.subject import BY_ADJUSTMENT, Subject
+from studies.record.history import Version
+from studies.record.signatures import key_fingerprint
+
+MOST_CONTRASTS_DRAWN, MOST_CRITERIA_NAMED = 4, 4
+
+
+@dataclass(frozen=True)
+class Fact:
+    term: str
+    value: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class FirstScreen:
+    kind: str
+    flags: list[str]  # a few words for each alert, above the title
+    post_hoc: bool
+    answer: str
+    scope: str
+    strips: list[Markup]  # wide and narrow
+    alerts: list[tuple[str, str]]
+    facts: list[Fact]
+
+
+def only_prose_was_amended(subject: Subject) -> bool:
+    """Whether all that happened after a blind unlock is that the authors wrote more of their manuscript."""
+    history, lead = subject.history, subject.version
+    return (
+        not history.not_blind_in(lead)
+        and all(
+            one.registration is lead.registration
+            and not one.rolled_back
+            and set(one.protocol.sections_changed_from(subject.protocol)) <= {"manuscript"}
+            for one in history.versions[lead.number :]
+        )
+        and not _post_hoc(subject)
+    )
+
+
+def _post_hoc(subject: Subject) -> int:
+    results = (one.analyzed.event.results for one in subject.with_news if one.analyzed)
+    return sum(not result.prespecified for some in results for result in some.values())
+
+
+def _alerts(subject: Subject) -> Iterator[tuple[str, str, str]]:
+    """Each has a flag, a headline and the rest."""
+    history, amended = subject.history, bool(subject.amended)
+    if history.not_blind and not only_prose_was_amended(subject):
+        from_the_start = bool(history.not_blind_in(subject.version))
+        number = _post_hoc(subject)
+        results = (
+            f"{count(number, 'result')} below {'is' if number == 1 else 'are'} marked post hoc."
+            if number
+            else "Results that follow from this are marked post hoc."
+        )
+        yield (
+            "Not blind"
+            if from_the_start
+            else count(number, "post hoc result")
+            if number
+            else "Amended after the unlock",
+            f"Version {history.current.number} is not blind." if amended else "Not blind.",
+            f"{' '.join(history.not_blind)} {results}",
+        )
+    told = set()
+    for one in {one.number: one for one in [*subject.analyzed, history.current]}.values():
+        for name, gate in one.designed.event.summary.gates.items() if one.designed else ():
+            if not gate.passed and (key := (name, gate.value, gate.waived)) not in told:
+                told.add(key)
+                yield (
+                    f"Gate {'waived' if gate.waived else 'failed'}: {name}",
+                    f"The gate {name} {'was waived' if gate.waived else 'fails'}{f' in version {one.number}' * amended}"
+                    ".",
+                    gate_finding(name, subject.at(one))
+                    + f" The authors\u2019 reason: “{gate.waived}”" * bool(gate.waived),
+                )
+
+
+def _gates(version: Version) -> Fact:
+    if not version.designed:
+        return Fact("Gates", "Not yet judged")
+    names: dict[str, list[str]] = {"failed": [], "waived": [], "passed": []}
+    for name, gate in version.designed.event.summary.gates.items():
+        names["passed" if gate.passed else "waived" if gate.waived else "failed"].append(name)
+    value = ", ".join(f"{len(some)} {verdict}" for verdict, some in names.items() if some) or "None applies"
+    detail = "; ".join(f"{join(some)} {verdict}" for verdict, some in names.items() if some)
+    return Fact("Gates", Alarm(value) if names["failed"] or names["waived"] else value, detail)
+
+
+def _facts(subject: Subject) -> Iterator[Fact]:
+    version = subject.version
+    seal = version.registration.event.seal
+    if seal.blinding == "custodian":
+        detail = "A custodian held the key, so the analyst could not read the outcomes from the store."
+        yield Fact("Blinding", "By a custodian", f"{detail} Key fingerprint `{key_fingerprint(seal.public_key)}`")
+    else:
+        yield Fact(
+            "Blinding", "Self-blinded", "The record shows the order of events, but not who opened the source file."
+        )
+    stamps = "; ".join(f"timestamped {moment(one.event.time)} by {one.event.authority}" for one in version.timestamps)
+    if version.frozen:
+        yield Fact(
+            "Design frozen",
+            moment(version.frozen.entry.time),
+            stamps or "By the analyst\u2019s clock, with no outside timestamp.",
+        )
+    else:
+        yield Fact("Design frozen", "Not yet")
+    unlocked = next((one.unlocked for one in subject.history.versions if one.unlocked), None)
+    yield Fact("Outcomes unlocked", moment(unlocked.entry.time) if unlocked else "Not yet")
+    yield _gates(version)
+    total = len(subject.amended)
+    late = sum(amendment.outcomes_opened for one in subject.amended if (amendment := one.recorded.event.amendment))
+    if late and only_prose_was_amended(subject):
+        yield Fact("Amendments", str(total), f"{late} after the unlock, to the authors\u2019 text alone.")
+    elif late:
+        yield Fact("Amendments", Alarm(f"{total}, {f'{late} of them ' * (late < total)}after the unlock"))
+    else:
+        yield Fact("Amendments", f"{total}, before the unlock" if total else "None")
+    receipt = version.receipt
+    yield Fact("Receipt", f"Version {version.number}", f"`{receipt.digest}`") if receipt else Fact("Receipt", "Not yet")
+
+
+def _target(subject: Subject) -> str:
+    """Which effect, and in whom."""
+    trial = subject.protocol.trial
+    target = f"{trial.estimand.description} ({trial.estimand})."
+    if subject.summary:
+        whom = subject.mask.prose(subject.summary.population)
+        plain = trial.estimand in ("ATE", "ATT", "ATC", "ATO") and subject.protocol.design.strategy in BY_ADJUSTMENT
+        target = f"the average effect ({trial.estimand}) in {whom}." if plain else f"{target} It describes {whom}."
+    criteria = [one.label or f"`{one.where}`" for one in trial.eligibility]
+    more = f"; and {len(criteria) - MOST_CRITERIA_NAMED} more" * (len(criteria) > MOST_CRITERIA_NAMED)
+    return target + f" Eligibility: {'; '.join(criteria[:MOST_CRITERIA_NAMED])}{more}." * bool(criteria)
+
+
+def first_screen(subject: Subject) -> FirstScreen:
+    version, mask = subject.version, subject.mask
+    strips, post_hoc = [], False
+    if effects := effects_in(version):
+        primary, rows = effects[0].result, [one for one in effects if one.analysis == effects[0].analysis]
+        post_hoc = not primary.prespecified
+        error = primary.error and mask.prose(primary.error)
+        answer = result_sentence(primary.model_copy(update={"error": error}), subject.protocol)
+        which = f" of version {version.number}, the first to be unlocked" * (version is not subject.history.current)
+        scope = (
+            f"This is the {'prespecified ' * (not post_hoc)}primary analysis{which}. It estimates {_target(subject)}"
+        )
+        if rows[0].estimate is not None and len(rows) <= MOST_CONTRASTS_DRAWN:
+            strips = [interval_strip(rows, width) for width in (WIDTH, NARROW)]
+    else:
+        answer = "The outcomes are sealed. This report shows the question and the design, and holds no result."
+        if subject.history.outcomes_opened:
+            answer = "The outcomes have been unlocked, but no result is on record."
+        scope = f"The study is to estimate {_target(subject)}"
+    alerts = list(_alerts(subject))
+    return FirstScreen(
+        "Study report" if effects else "Design report",
+        list(dict.fromkeys(flag for flag, _, _ in alerts)),
+        post_hoc,
+        answer,
+        scope,
+        strips,
+        [(headline, rest) for _, headline, rest in alerts],
+        list(_facts(subject)),
+    )

@@ -1,0 +1,94 @@
+"""A version's results, a contrast at a time, on the scale on which they are shown."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from analyzer.inference import Estimate
+from analyzer.results import Result
+from reports.numbers import significant, with_interval
+from studies.protocol.model import Protocol
+from studies.record.history import Version
+
+
+def measure_in_words(measure: str, column: str | None, protocol: Protocol) -> str:
+    kind: str = protocol.outcome(column).type
+    if protocol.trial.treatment.kind == "continuous":
+        return "Slope"
+    return {
+        ("difference", "binary"): "Risk difference",
+        ("ratio", "binary"): "Risk ratio",
+        ("difference", "continuous"): "Mean difference",
+        ("ratio", "continuous"): "Ratio of means",
+    }.get((measure, kind), measure.replace("_", " ").capitalize().replace("Rmst", "Restricted mean survival time"))
+
+
+@dataclass(frozen=True)
+class Effect:
+    analysis: str
+    level: str | None
+    result: Result
+    inference: Estimate | None  # None where the analysis failed, or gives no interval
+    protocol: Protocol
+
+    @property
+    def name(self) -> str:
+        return f"{self.analysis}: {self.level}" if self.level else self.analysis
+
+    @property
+    def outcome(self) -> str:
+        return self.protocol.outcome(self.result.outcome).label or self.result.outcome
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.result.measure.endswith("ratio")
+
+    @cached_property
+    def is_risk(self) -> bool:
+        return self.protocol.outcome(self.result.outcome).type == "binary"
+
+    @property
+    def factor(self) -> int:
+        return 100 if self.is_risk and not self.is_ratio else 1
+
+    @cached_property
+    def scale(self) -> str:
+        unit = "percentage points" if self.is_risk else self.protocol.outcome(self.result.outcome).unit
+        treatment = self.protocol.trial.treatment
+        measure = measure_in_words(self.result.measure, self.result.outcome, self.protocol)
+        unitless = self.is_ratio or (
+            self.protocol.outcome(self.result.outcome).type not in ("binary", "continuous")
+            and self.result.measure == "difference"
+        )
+        words = measure if unitless or not unit else f"{measure}, {unit}"
+        return f"{words} per unit of {treatment.column}" if treatment.kind == "continuous" else words
+
+    @property
+    def estimate(self) -> float | None:
+        return self.inference.estimate if self.inference else self.result.estimate
+
+    @property
+    def drawn(self) -> list[float]:
+        """The estimate, then any limits, held inside what an axis can take."""
+        values = [self.estimate or 0.0, *((self.inference.lower, self.inference.upper) if self.inference else ())]
+        return [min(max(self.factor * value, 1e-100 if self.is_ratio else -1e100), 1e100) for value in values]
+
+    @cached_property
+    def shown(self) -> tuple[str, str]:
+        """The estimate and its interval."""
+        if not self.inference:
+            return "" if self.estimate is None else significant(self.factor * self.estimate), ""
+        estimate, lower, upper = with_interval(self.inference, self.result.measure, self.factor)
+        return estimate, f"({lower} to {upper})"
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.shown[0]} {self.shown[1] or '(no interval)'}"
+
+
+def effects_in(version: Version) -> list[Effect]:
+    protocol = version.protocol
+    return [
+        Effect(name, level, result, inference, protocol)
+        for name, result in (version.analyzed.event.results if version.analyzed else {}).items()
+        for level, inference in result.estimates.items() or [(None, None)]
+    ]
