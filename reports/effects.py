@@ -31,8 +31,12 @@ class Effect:
     protocol: Protocol
 
     @property
+    def arm(self) -> str:
+        return f"{self.protocol.trial.treatment.column} = {self.level}"
+
+    @property
     def name(self) -> str:
-        return f"{self.analysis}: {self.level}" if self.level else self.analysis
+        return f"{self.analysis}: {self.arm}" if self.level else self.analysis
 
     @property
     def outcome(self) -> str:
@@ -52,14 +56,12 @@ class Effect:
 
     @cached_property
     def scale(self) -> str:
-        unit = "percentage points" if self.is_risk else self.protocol.outcome(self.result.outcome).unit
-        treatment = self.protocol.trial.treatment
-        measure = measure_in_words(self.result.measure, self.result.outcome, self.protocol)
-        unitless = self.is_ratio or (
-            self.protocol.outcome(self.result.outcome).type not in ("binary", "continuous")
-            and self.result.measure == "difference"
-        )
-        words = measure if unitless or not unit else f"{measure}, {unit}"
+        outcome, treatment = self.protocol.outcome(self.result.outcome), self.protocol.trial.treatment
+        measure = measure_in_words(self.result.measure, outcome.column, self.protocol)
+        # A difference in survival is of shares, and not in the unit of time.
+        in_own_unit = outcome.type == "continuous" or self.result.measure != "difference"
+        unit = "percentage points" if self.is_risk else outcome.unit if in_own_unit else None
+        words = f"{measure}, {unit}" if unit and not self.is_ratio else measure
         return f"{words} per unit of {treatment.column}" if treatment.kind == "continuous" else words
 
     @property
@@ -86,9 +88,10 @@ class Effect:
 
 
 def effects_in(version: Version) -> list[Effect]:
-    protocol = version.protocol
-    return [
-        Effect(name, level, result, inference, protocol)
-        for name, result in (version.analyzed.event.results if version.analyzed else {}).items()
-        for level, inference in result.estimates.items() or [(None, None)]
-    ]
+    protocol, effects = version.protocol, []
+    for name, result in (version.analyzed.event.results if version.analyzed else {}).items():
+        if result.se is None and not result.contrasts:
+            effects.append(Effect(name, None, result, None, protocol))
+        else:
+            effects += [Effect(name, level, result, one, protocol) for level, one in result.estimates.items()]
+    return effects

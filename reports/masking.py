@@ -45,13 +45,13 @@ class Mask:
 
     @property
     def notice(self) -> str:
+        if not self.below:
+            return ""
+        floor = f" (never below {self.below})" if self.step < self.below else ""
         return (
-            f"Counts from 1 to {self.below - 1} are shown as <{self.below}, and larger ones are rounded to a multiple "
-            "of "
-            f"{self.step}{f' (or up to {self.below})' * (self.step < self.below)}, so they may not add up. Percentages "
-            f"come from the rounded counts, and {WITHHELD} marks a value that could give a small count away."
-            if self.below
-            else ""
+            f"Counts from 1 to {self.below - 1} are shown as <{self.below}. Larger ones are rounded to a multiple of "
+            f"{self.step}{floor}, so they may not add up. A count's percentage comes from the rounded counts, and "
+            f"{WITHHELD} marks a value that could give a small count away."
         )
 
     def hides(self, units: float) -> bool:
@@ -68,16 +68,19 @@ class Mask:
     def count(self, units: float) -> str:
         return f"<{self.below}" if self.hides(units) else f"{self.rounded(units):,}"
 
-    def about(self, units: float) -> str:
-        """The count as a sentence gives it."""
-        return (
-            f"fewer than {self.below}" if self.hides(units) else f"{'about ' * bool(self and units)}{self.count(units)}"
-        )
+    def in_words(self, units: float) -> str:
+        return f"fewer than {self.below}" if self.hides(units) else self.count(units)
 
     def percent(self, share: float, of: int, decimals: int = 1) -> str:
+        """Of a count. Under a mask it is worked out from the rounded counts."""
         if self.hides_share(share, of):
             return WITHHELD
-        return f"{self.rounded(share * of) / self.rounded(of) if self and of else share:z.{decimals}%}"
+        return f"{self.rounded(share * of) / self.rounded(of):.0%}" if self and of else f"{share:z.{decimals}%}"
+
+    @property
+    def decimals(self) -> int:
+        """Of a standardised difference. With three, a few of them give the counts that they came from."""
+        return 2 if self else 3
 
     def prose(self, text: str) -> str:
         """For a recorded sentence, in which a count stands before what it counts: '3 treated units'."""
@@ -85,7 +88,7 @@ class Mask:
         def masked(found: re.Match[str]) -> str:
             if not found[1]:
                 return found[0]
-            words = self.about(int(found[1].replace(",", "")))
+            words = self.in_words(int(found[1].replace(",", "")))
             return words.capitalize() if text[: found.start()][-2:] in ("", ". ") else words
 
         return _COUNT_IN_PROSE.sub(masked, text) if self else text

@@ -72,25 +72,31 @@ class Subject:
 
     @cached_property
     def arms(self) -> list[str]:
-        """The control's first."""
-        if self.protocol.trial.treatment.kind == "continuous" or (self.summary and len(self.summary.arms) == 1):
-            return ["All units"]
-        return arm_names(self.protocol)
+        """The control's first. Where a design's arms are not the treatment's, they keep the design's names."""
+        treatment = self.protocol.trial.treatment
+        recorded = tuple(arm.name for arm in self.summary.arms) if self.summary else treatment.arms
+        if treatment.kind != "continuous" and recorded in (treatment.arms, ("control", "treated")):
+            return arm_names(self.protocol)
+        return list(recorded) if self.summary and recorded[1:] else ["All units"]
+
+    @property
+    def compares_treated_with_controls(self) -> bool:
+        return len(self.arms) == 2 and self.arms == arm_names(self.protocol)
 
     @property
     def order(self) -> list[int]:
         """Of the arms, as they are shown."""
         return [1, 0] if len(self.arms) == 2 else list(range(len(self.arms)))
 
-    @property
+    @cached_property
     def arm_headings(self) -> list[str]:
-        if len(self.arms) == 2:
-            return ["Treated", "Control"]
-        return list(self.protocol.trial.treatment.arms) if self.arms[1:] else ["All"]
+        """In that order."""
+        return ["Treated", "Control"] if self.compares_treated_with_controls else [self.arms[arm] for arm in self.order]
 
     @property
     def arms_note(self) -> str:
-        return f"Treated is “{self.arms[1]}”, and control is “{self.arms[0]}”. " if len(self.arms) == 2 else ""
+        named = self.compares_treated_with_controls
+        return f"Treated is “{self.arms[1]}”, and control is “{self.arms[0]}”. " if named else ""
 
     @property
     def adjusts(self) -> bool:

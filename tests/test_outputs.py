@@ -44,9 +44,10 @@ def test_the_demo_finds_what_hernan_and_robins_found(here):
     ):
         assert part in page
     assert "&lt;code" not in page
-    assert not [
-        tag for tag, attributes in tags_of(page) if tag in ("script", "link") or {"src", "href"} & attributes.keys()
-    ]
+    tags = tags_of(page)
+    assert not [tag for tag, attributes in tags if tag in ("script", "link") or "src" in attributes]
+    places = {f"#{attributes['id']}" for _, attributes in tags if "id" in attributes}
+    assert {attributes["href"] for _, attributes in tags if "href" in attributes} == places
     assert here.ask("demo")["report"] != answer["report"]
 
 

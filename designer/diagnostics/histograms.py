@@ -105,9 +105,8 @@ def _histogram(column: Numeric, weight: Floats, glance: Glance) -> Histogram | N
     first, last = math.floor(low / width + 1e-9), math.floor(high / width + 1e-9)
 
     def places(rows: Integers) -> Integers:
-        found: Integers = (np.floor(column.values[rows].astype(float) / width + 1e-9).clip(first, last) - first).astype(
-            np.intp
-        )
+        inside = column.values[rows].astype(float).clip(low, high)
+        found: Integers = (np.floor(inside / width + 1e-9) - first).astype(np.intp)
         return found
 
     return Histogram(

@@ -1,7 +1,8 @@
 """Table 1: the arms before adjustment and after it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from designer.design import Fate
 from designer.diagnostics.balance import Balance
@@ -12,7 +13,7 @@ from reports.masking import WITHHELD
 from reports.numbers import fixed, optional, significant
 from reports.subject import Subject
 
-MOST_ROWS = 40
+MOST_ROWS, MOST_ARMS_SIDE_BY_SIDE = 40, 3
 
 
 def measured_units(summary: DesignSummary) -> list[int]:
@@ -73,13 +74,19 @@ def _cells(subject: Subject, row: Balance, sizes: list[int], after: bool, withhe
         elif mask.hides_share(share, size):
             yield mask.count(share * size) if mask.hides(share * size) else WITHHELD
         else:
-            yield mask.percent(share, size) if after else f"{mask.count(share * size)} ({mask.percent(share, size)})"
-    yield WITHHELD if withheld else fixed(smd, 3)
+            yield (
+                f"{share:z.{0 if mask else 1}%}"
+                if after
+                else f"{mask.count(share * size)} ({mask.percent(share, size)})"
+            )
+    yield WITHHELD if withheld else fixed(smd, mask.decimals)
 
 
 def _note(subject: Subject, summary: DesignSummary) -> str:
     note = f"{subject.arms_note}Values are a mean (standard deviation) or a count (share)"
     note += "; after adjustment they are weighted. " if subject.adjusts else ". "
+    if summary.missing and subject.protocol.design.missing == "indicator":
+        note += "A numeric covariate\u2019s missing values count at its median. "
     if len(subject.arms) == 1:
         return note + "The correlation is with the treatment."
     note += f"SMD, standardised mean difference{', the largest between two levels' * (len(subject.arms) > 2)}; "
@@ -91,45 +98,47 @@ def _note(subject: Subject, summary: DesignSummary) -> str:
     return note
 
 
-def baseline_tables(subject: Subject) -> Iterator[Table]:
+def _table(subject: Subject, caption: str, rows: Mapping[str, Balance], stages: Sequence[bool]) -> Table:
+    """`stages` says, for each group of columns, whether it is after adjustment."""
     assert subject.summary
-    summary, withheld, compared = subject.summary, withheld_rows(subject), len(subject.arms) > 1
-    stages = [measured_units(summary), [arm.kept for arm in summary.arms]][: 1 + subject.adjusts]
-    columns, shapes = [*subject.arm_headings, "SMD" if compared else "Correlation"], ["VR", "KS"] * compared
+    summary, withheld, mask = subject.summary, withheld_rows(subject), subject.mask
+    sizes = {False: measured_units(summary), True: [arm.kept for arm in summary.arms]}
+    columns = [*subject.arm_headings, "SMD" if subject.arms[1:] else "Correlation"]
+    shapes = ["VR", "KS"] if subject.arms[1:] and stages[-1] == subject.adjusts else []
 
     def line(name: str, row: Balance) -> list[str]:
         hidden = name in withheld
-        cells = [
-            cell for after, sizes in enumerate(stages) for cell in _cells(subject, row, sizes, bool(after), hidden)
-        ]
-        distances = [optional(row.variance_ratio, 2), optional(row.ks, 3)] * compared
+        cells = [cell for after in stages for cell in _cells(subject, row, sizes[after], after, hidden)]
+        distances = [optional(row.variance_ratio, 2), optional(row.ks, mask.decimals)][: len(shapes)]
         return [Name(name), *cells, *(WITHHELD if hidden and one else one for one in distances)]
 
-    def table(caption: str, rows: Mapping[str, Balance], supplementary: bool) -> Table:
-        units = [cell for sizes in stages for cell in (*(subject.mask.count(sizes[arm]) for arm in subject.order), "")]
-        groups = [("", 1), ("Before adjustment", len(columns)), ("After adjustment", len(columns) + len(shapes))]
-        return Table(
-            caption,
-            ["Characteristic", *columns * len(stages), *shapes],
-            [["Units", *units, *[""] * len(shapes)], *(line(name, row) for name, row in rows.items())],
-            note=_note(subject, summary),
-            groups=groups * subject.adjusts,
-            supplementary=supplementary,
-        )
+    units = [cell for after in stages for cell in (*(mask.count(sizes[after][arm]) for arm in subject.order), "")]
+    groups = [("", 1), ("Before adjustment", len(columns)), ("After adjustment", len(columns) + len(shapes))]
+    return Table(
+        caption,
+        ["Characteristic", *columns * len(stages), *shapes],
+        [["Units", *units, *[""] * len(shapes)], *(line(name, row) for name, row in rows.items())],
+        note=_note(subject, summary),
+        groups=groups if stages[1:] else (),
+    )
 
+
+def baseline_tables(subject: Subject) -> Iterator[Table]:
+    assert subject.summary
     place = {name: index for index, name in enumerate(subject.protocol.covariates)}
 
     def as_in_the_protocol(row: tuple[str, Balance]) -> int:
         name = row[0].removesuffix(f" {MISSING_LEVEL}")
         return place.get(name, place.get(name.partition("=")[0], len(place)))
 
-    rows = dict(sorted(summary.balance.items(), key=as_in_the_protocol))
-    title = f"Baseline characteristics{', before and after adjustment' * subject.adjusts}."
-    if len(summary.balance) <= MOST_ROWS:
-        yield table(title, rows, False)
-    else:
-        some = (
-            f" Of {len(summary.balance):,} rows, these are the {MOST_ROWS} least balanced; the next table has them all."
-        )
-        yield table(title + some, least_balanced(rows), False)
-        yield table("All baseline characteristics.", rows, True)
+    rows = dict(sorted(subject.summary.balance.items(), key=as_in_the_protocol))
+    parts = {", before and after adjustment": [False, True]} if subject.adjusts else {"": [False]}
+    if subject.adjusts and len(subject.arms) > MOST_ARMS_SIDE_BY_SIDE:
+        parts = {" before adjustment": [False], " after adjustment": [True]}
+    for when, stages in parts.items():
+        if len(rows) <= MOST_ROWS:
+            yield _table(subject, f"Baseline characteristics{when}.", rows, stages)
+        else:
+            some = f"Of {len(rows):,} rows, these are the {MOST_ROWS} least balanced; the next table has them all."
+            yield _table(subject, f"Baseline characteristics{when}. {some}", least_balanced(rows), stages)
+            yield replace(_table(subject, f"All baseline characteristics{when}.", rows, stages), supplementary=True)

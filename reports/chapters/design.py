@@ -28,9 +28,9 @@ def _facts(subject: Subject, summary: DesignSummary) -> Iterator[str]:
         one, several = (
             ("matched set", "matched sets") if subject.version.brief.plan.adjustment.matches else ("stratum", "strata")
         )
-        yield f"The units fall into {mask.about(summary.sets)} {several if mask or summary.sets > 1 else one}."
+        yield f"The units fall into {mask.in_words(summary.sets)} {several if mask or summary.sets > 1 else one}."
     if summary.clipped is not None:
-        yield f"Clipping moved {mask.about(summary.clipped)} score{'s' * (bool(mask) or summary.clipped != 1)}."
+        yield f"Clipping moved {mask.in_words(summary.clipped)} score{'s' * (bool(mask) or summary.clipped != 1)}."
     yield from map(mask.prose, summary.notes)
     if summary.caliper_width:
         yield f"The caliper\u2019s width is {significant(summary.caliper_width)}."
@@ -59,29 +59,31 @@ def _search(subject: Subject) -> Iterator[Block]:
 
 
 def _attempts(subject: Subject) -> Iterator[Block]:
-    rows = []
-    for one in subject.history.versions:
+    """A design that several versions share is listed once: where it was first frozen, or else last built."""
+    history, distinct = subject.history, dict[tuple[str, str], Version]()
+    for one in history.versions:
         if one.designed:
-            summary, plan = one.designed.event.summary, one.brief.plan
-            failed = [
-                f"{name} {'waived' if gate.waived else 'failed'}"
-                for name, gate in summary.gates.items()
-                if not gate.passed
-            ]
-            method = f"`{plan.adjustment.method}`" + f", trimmed by `{plan.trim.rule}`" * (plan.trim.rule != "none")
-            fate = "frozen" if one.frozen else "current" if one is subject.history.current else "abandoned"
-            blind = "Blind" if not subject.history.not_blind_in(one) else Alarm("Not blind")
-            gates = Alarm(", ".join(failed)) if failed else "Passed"
-            rows.append(
-                [
-                    f"{one.number}, {fate}",
-                    blind,
-                    method,
-                    gates,
-                    f"{summary.max_smd:.3f}",
-                    subject.mask.count(summary.kept),
-                ]
+            gates = one.designed.event.summary.gates.items()
+            faults = ", ".join(
+                f"{name} {'waived' if gate.waived else 'failed'}" for name, gate in gates if not gate.passed
             )
+            key = one.designed.event.fingerprint, faults
+            if key not in distinct or not distinct[key].frozen:
+                distinct[key] = one
+    rows = []
+    for (_, faults), one in sorted(distinct.items(), key=lambda item: item[1].number):
+        assert one.designed
+        summary, plan = one.designed.event.summary, one.brief.plan
+        rows.append(
+            [
+                f"{one.number}, {'frozen' if one.frozen else 'current' if one is history.current else 'abandoned'}",
+                Alarm("Not blind") if history.not_blind_in(one) else "Blind",
+                f"`{plan.adjustment.method}`" + f", trimmed by `{plan.trim.rule}`" * (plan.trim.rule != "none"),
+                Alarm(faults) if faults else "Passed",
+                f"{summary.max_smd:.3f}",
+                subject.mask.count(summary.kept),
+            ]
+        )
     if rows[1:]:
         headings = ("Version", "Built", "Adjustment", "Gates", "Largest SMD", "Units kept")
         yield Table("Every design on record.", headings, rows, labels=4)

@@ -73,8 +73,8 @@ def _weights(subject: Subject, summary: DesignSummary) -> Iterator[Block]:
             yield Paragraph("Within an arm, every unit that was kept has the same weight.")
         return
     sizes = "; ".join(
-        f"{mask.about(summary.arms[arm].ess)} of "
-        f"{mask.about(summary.arms[arm].kept)}{f' under “{subject.arms[arm]}”' * bool(subject.arms[1:])}"
+        f"{mask.in_words(summary.arms[arm].ess)} of "
+        f"{mask.in_words(summary.arms[arm].kept)}{f' under “{subject.arms[arm]}”' * bool(subject.arms[1:])}"
         for arm in subject.order
     )
     largest = "" if mask else f" The largest weight is {significant(summary.max_weight, 2)}."
@@ -91,7 +91,7 @@ def _within(title: str, groups: Mapping[str, GroupBalance], subject: Subject) ->
         [
             Name(name),
             *(one.kept[arm] for arm in subject.order),
-            optional(one.max_smd, 3),
+            optional(one.max_smd, subject.mask.decimals),
             Name(one.worst or "It lacks an arm"),
         ]
         for name, one in groups.items()
@@ -107,6 +107,13 @@ def _balance(subject: Subject, summary: DesignSummary) -> Iterator[Block]:
     open_rows = {name: row for name, row in summary.balance.items() if name not in withheld}
     measure = "standardised mean difference" if compared else "correlation with the treatment"
     if rows := least_balanced(open_rows):
+        if mask:
+            rows = {
+                name: row.model_copy(
+                    update={key: round(getattr(row, key), mask.decimals) for key in ("smd_before", "smd_after")}
+                )
+                for name, row in rows.items()
+            }
         caption = (
             f"Love plot of covariate balance. The largest {measure}{' after adjustment' * subject.adjusts} is "
             f"{summary.max_smd:.3f}."

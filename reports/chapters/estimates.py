@@ -35,7 +35,7 @@ def _arm_means(effect: Effect, mask: Mask) -> list[str]:
             return "" if arm.mean is None else WITHHELD
         if not effect.is_risk:
             return significant(arm.mean, 3 if abs(arm.mean) < 10 else 4)
-        return mask.percent(arm.mean, arm.observed) if mask else f"{significant(100 * arm.mean)}%"
+        return f"{significant(100 * arm.mean, mask.decimals)}%"
 
     return [shown(arm) for arm in pair]
 
@@ -84,18 +84,23 @@ def _outcomes_table(subject: Subject, effects: list[Effect]) -> Table:
                 events = mask.count(arm.crude_mean * arm.observed) if effect.is_risk else ""
                 if _is_withheld(arm, effect, mask):
                     mean, events = WITHHELD, events if events.startswith("<") or not events else WITHHELD
-            name = subject.arms[arms.index(arm)] if len(arms) == len(subject.arms) else arm.name
+            name = (
+                subject.arm_headings[subject.order.index(arms.index(arm))]
+                if len(arms) == len(subject.arms)
+                else arm.name
+            )
             rows.append(
                 [Name(effect.outcome), Name(name), mask.count(arm.observed), mask.count(arm.missing), events, mean]
             )
-    headings = ["Outcome", "Arm", "Observed", "Missing", "Events", "Mean or risk"]
+    kinds = sorted({"risk" if one.is_risk else "mean" for one in effects})
+    headings = ["Outcome", "Arm", "Observed", "Missing", "Events", " or ".join(kinds).capitalize()]
     used = [place for place in range(len(headings)) if any(row[place] for row in rows)]
     return Table(
         "Outcomes by arm. These are the kept units\u2019 outcomes, without weights or models.",
         [headings[place] for place in used],
         [[row[place] for place in used] for row in rows],
         labels=2,
-        note=f"{WITHHELD} Too few units to describe." * any(WITHHELD in row for row in rows),
+        note=subject.arms_note + f"{WITHHELD} Too few units to describe." * any(WITHHELD in row for row in rows),
         supplementary=len(rows) > 24,
     )
 
@@ -117,7 +122,7 @@ def _estimates(subject: Subject) -> Iterator[Block]:
     yield _estimates_table(subject, effects)
     for name, result in subject.version.analyzed.event.results.items():
         if result.reading:
-            yield Paragraph(f"`{name}`: {result.reading}")
+            yield Paragraph(f"`{name}`: {mask.prose(result.reading)}")
     if any(one.result.arms for one in effects):
         yield _outcomes_table(subject, effects)
 

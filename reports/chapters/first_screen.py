@@ -1,7 +1,8 @@
 """The answer, whom it describes, and the study's standing."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -18,24 +19,28 @@ from studies.record.history import Version
 from studies.record.signatures import key_fingerprint
 
 MOST_CONTRASTS_DRAWN, MOST_CRITERIA_NAMED = 4, 4
+_NEGATIVE_LIMIT = re.compile(r"(?<=confidence interval )-(?=\d)")
 
 
-@dataclass(frozen=True)
-class Fact:
+class Alert(NamedTuple):
+    flag: str  # a few words, which stand above the title
+    headline: str
+    text: str
+
+
+class Fact(NamedTuple):
     term: str
     value: str
     detail: str = ""
 
 
-@dataclass(frozen=True)
-class FirstScreen:
+class FirstScreen(NamedTuple):
     kind: str
-    flags: list[str]  # a few words for each alert, above the title
     post_hoc: bool
     answer: str
     scope: str
     strips: list[Markup]  # wide and narrow
-    alerts: list[tuple[str, str]]
+    alerts: list[Alert]
     facts: list[Fact]
 
 
@@ -59,38 +64,33 @@ def _post_hoc(subject: Subject) -> int:
     return sum(not result.prespecified for some in results for result in some.values())
 
 
-def _alerts(subject: Subject) -> Iterator[tuple[str, str, str]]:
-    """Each has a flag, a headline and the rest."""
-    history, amended = subject.history, bool(subject.amended)
-    if history.not_blind and not only_prose_was_amended(subject):
-        from_the_start = bool(history.not_blind_in(subject.version))
-        number = _post_hoc(subject)
-        results = (
-            f"{count(number, 'result')} below {'is' if number == 1 else 'are'} marked post hoc."
-            if number
-            else "Results that follow from this are marked post hoc."
-        )
-        yield (
-            "Not blind"
-            if from_the_start
-            else count(number, "post hoc result")
-            if number
-            else "Amended after the unlock",
-            f"Version {history.current.number} is not blind." if amended else "Not blind.",
-            f"{' '.join(history.not_blind)} {results}",
-        )
+def _not_blind(subject: Subject) -> Alert:
+    history, number = subject.history, _post_hoc(subject)
+    flag, marked = "Amended after the unlock", "Results that follow from this are"
+    if number:
+        flag, marked = count(number, "post hoc result"), f"Below, {count(number, 'result is', 'results are')}"
+    return Alert(
+        "Not blind" if history.not_blind_in(subject.version) else flag,
+        f"Version {history.current.number} is not blind." if subject.amended else "Not blind.",
+        f"{' '.join(history.not_blind)} {marked} marked post hoc.",
+    )
+
+
+def _alerts(subject: Subject) -> Iterator[Alert]:
+    if subject.history.not_blind and not only_prose_was_amended(subject):
+        yield _not_blind(subject)
     told = set()
-    for one in {one.number: one for one in [*subject.analyzed, history.current]}.values():
+    for one in [*subject.analyzed, subject.history.current]:
+        where = f" in version {one.number}" if subject.amended else ""
         for name, gate in one.designed.event.summary.gates.items() if one.designed else ():
             if not gate.passed and (key := (name, gate.value, gate.waived)) not in told:
                 told.add(key)
-                yield (
-                    f"Gate {'waived' if gate.waived else 'failed'}: {name}",
-                    f"The gate {name} {'was waived' if gate.waived else 'fails'}{f' in version {one.number}' * amended}"
-                    ".",
-                    gate_finding(name, subject.at(one))
-                    + f" The authors\u2019 reason: “{gate.waived}”" * bool(gate.waived),
-                )
+                finding = gate_finding(name, subject.at(one))
+                if gate.waived:
+                    reason = f"The authors\u2019 reason: “{gate.waived}”"
+                    yield Alert(f"Gate waived: {name}", f"The gate {name} was waived{where}.", f"{finding} {reason}")
+                else:
+                    yield Alert(f"Gate failed: {name}", f"The gate {name} fails{where}.", finding)
 
 
 def _gates(version: Version) -> Fact:
@@ -157,8 +157,9 @@ def first_screen(subject: Subject) -> FirstScreen:
     if effects := effects_in(version):
         primary, rows = effects[0].result, [one for one in effects if one.analysis == effects[0].analysis]
         post_hoc = not primary.prespecified
-        error = primary.error and mask.prose(primary.error)
-        answer = result_sentence(primary.model_copy(update={"error": error}), subject.protocol)
+        recorded = {key: mask.prose(text) for key in ("error", "reading") if (text := getattr(primary, key))}
+        answer = result_sentence(primary.model_copy(update=recorded), subject.protocol)
+        answer = _NEGATIVE_LIMIT.sub("\N{MINUS SIGN}", answer)
         which = f" of version {version.number}, the first to be unlocked" * (version is not subject.history.current)
         scope = (
             f"This is the {'prespecified ' * (not post_hoc)}primary analysis{which}. It estimates {_target(subject)}"
@@ -170,14 +171,5 @@ def first_screen(subject: Subject) -> FirstScreen:
         if subject.history.outcomes_opened:
             answer = "The outcomes have been unlocked, but no result is on record."
         scope = f"The study is to estimate {_target(subject)}"
-    alerts = list(_alerts(subject))
-    return FirstScreen(
-        "Study report" if effects else "Design report",
-        list(dict.fromkeys(flag for flag, _, _ in alerts)),
-        post_hoc,
-        answer,
-        scope,
-        strips,
-        [(headline, rest) for _, headline, rest in alerts],
-        list(_facts(subject)),
-    )
+    kind = "Study report" if effects else "Design report"
+    return FirstScreen(kind, post_hoc, answer, scope, strips, list(_alerts(subject)), list(_facts(subject)))

@@ -1,7 +1,6 @@
 """A methods section for a manuscript, written from the record."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 
 from analyzer.estimators.base import Estimator
 from designer.trimming import NoTrimming
@@ -13,44 +12,20 @@ from reports.chapters.gates import gate_value, judged_by
 from reports.chapters.trial import outcome_name, outcomes_by_role, sentence
 from reports.effects import measure_in_words
 from reports.graph_sentences import identification_sentence
-from reports.sentences import variance_sentence
+from reports.sentences import arm_names, variance_sentence
+from reports.sources import BALANCE, DESIGN_FIRST, GRAPHS, SEVERAL_LEVELS, TARGET_TRIAL, WITH_REPLACEMENT, Citations
 from reports.subject import Subject
 from reports.tables import ranking_in_words
 from studies.record.history import Version
 
-TARGET_TRIAL = (
-    "Hernán MA, Robins JM (2016). Using big data to emulate a target trial when a randomized trial is not available. "
-    "American Journal of Epidemiology 183:758-764."
-)
-DESIGN_FIRST = (
-    "Rubin DB (2008). For objective causal inference, design trumps analysis. Annals of Applied Statistics 2:808-840."
-)
-GRAPHS = "Pearl J (1995). Causal diagrams for empirical research. Biometrika 82:669-688."
-BALANCE = (
-    "Austin PC (2009). Balance diagnostics for comparing the distribution of baseline covariates between treatment "
-    "groups in propensity-score matched samples. Statistics in Medicine 28:3083-3107."
-)
-SEVERAL_LEVELS = (
-    "Imbens GW (2000). The role of the propensity score in estimating dose-response functions. Biometrika 87:706-710."
-)
-WITH_REPLACEMENT = (
-    "Abadie A, Imbens GW (2006). Large sample properties of matching estimators for average treatment effects. "
-    "Econometrica 74:235-267."
-)
 
-
-class _Writer:
-    """Numbers the sources in the order in which they are first cited."""
+class _Writer(Citations):
+    """Each method yields the sentences of one paragraph."""
 
     def __init__(self, subject: Subject) -> None:
+        super().__init__()
         self.subject, self.protocol, self.version = subject, subject.protocol, subject.version
-        self.sources: dict[str, int] = {}
         self.described: dict[str, str] = {}  # a method's text -> the first analysis that used it
-
-    def cite(self, text: str, *sources: str) -> str:
-        """The numbers go before the text's last full stop."""
-        numbers = sorted({self.sources.setdefault(one, len(self.sources) + 1) for one in sources})
-        return f"{text.removesuffix('.')} [{','.join(map(str, numbers))}]." if numbers else text
 
     def blinding(self) -> Iterator[str]:
         version, randomized = self.version, self.protocol.design.strategy == "randomized"
@@ -87,20 +62,21 @@ class _Writer:
             )
 
     def trial(self) -> Iterator[str]:
-        subject, trial, about = self.subject, self.protocol.trial, self.subject.mask.about
+        trial, units = self.protocol.trial, self.subject.mask.in_words
         screened = self.version.registration.event.seal.screened
         eligible = screened - sum(step.excluded for step in self.version.exclusions)
         if criteria := "; ".join(one.label or f"`{one.where}`" for one in trial.eligibility):
             yield (
-                f"Of {about(screened)} units in the source, {about(eligible)} met the eligibility criteria "
+                f"Of {units(screened)} units in the source, {units(eligible)} met the eligibility criteria "
                 f"({criteria})."
             )
         else:
-            yield f"The source held {about(screened)} units, and no eligibility criterion was applied."
+            yield f"The source held {units(screened)} units, and no eligibility criterion was applied."
         if trial.treatment.kind == "continuous":
             yield f"The treatment was the dose `{trial.treatment.column}`."
-        elif subject.arms[1:]:
-            yield f"We compared {join((f'“{arm}”' for arm in subject.arms[1:]), most=20)} with “{subject.arms[0]}”."
+        else:
+            control, *treated = arm_names(self.protocol)
+            yield f"We compared {join((f'“{arm}”' for arm in treated), most=20)} with “{control}”."
         for what, stated in (("Time zero", trial.time_zero), ("Follow-up", trial.follow_up)):
             if stated:
                 yield f"{what}: {sentence(stated)}"
@@ -143,10 +119,13 @@ class _Writer:
             yield f"In the checks that precede the freeze, {join(verdicts)}."
         for name, gate in summary.gates.items():
             if not gate.passed:
-                waiver = f", and was waived for this reason: “{gate.waived}”" * bool(gate.waived)
+                waiver = f", and was waived for this reason: “{gate.waived.rstrip('.')}”" if gate.waived else ""
                 yield f"The check of the {judged_by(name, subject)} failed{waiver}."
-        if earlier := sum(bool(one.designed) for one in subject.history.versions[: self.version.number - 1]):
-            yield f"Before this design, {count(earlier, 'other')} had been built."
+        built = {
+            one.designed.event.fingerprint for one in subject.history.versions[: self.version.number] if one.designed
+        }
+        if len(built) > 1:
+            yield f"Before this design, {count(len(built) - 1, 'other')} had been built."
         if self.version.rehearsed:
             yield (
                 f"The plan was rehearsed on {self.version.rehearsed.event.rehearsal.runs:,} sets of simulated outcomes "
@@ -201,7 +180,7 @@ class _Writer:
             )
             yield (
                 f"{when}, the protocol was amended ({names(amendment.sections) or 'no section'}) for this reason: "
-                f"“{amendment.reason}”."
+                f"“{amendment.reason.rstrip('.')}”."
             )
             if one.analyzed and one.number > self.version.number:
                 if last.differs_in_design(one):
@@ -213,18 +192,20 @@ class _Writer:
                 last = subject.at(one)
 
     def software(self) -> Iterator[str]:
+        if mask := self.subject.mask:
+            yield f"Counts below {mask.below} are masked, and larger ones are rounded."
         versions = dict.fromkeys(one.entry.versions["prespec"] for one in self.subject.history.log)
         yield f"The study was run with prespec {join(versions)}, which recorded every step in a hash-chained ledger."
 
 
 def methods_sections(subject: Subject) -> list[Section]:
     writer = _Writer(subject)
-    parts: dict[str, list[Callable[[], Iterator[str]]]] = {
+    parts = {
         "Study design and blinding": [writer.blinding],
         "Population, treatment and outcomes": [writer.trial],
         "Identification and adjustment": [writer.design, writer.diagnostics],
         "Statistical analysis": [writer.analysis, writer.inference],
-        "Amendments and software": [lambda: chain(writer.amendments(), writer.software())],
+        "Amendments and software": [writer.amendments, writer.software],
     }
     sections = [
         Section(title, [Paragraph(text) for write in paragraphs if (text := " ".join(write()))])

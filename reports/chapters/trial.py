@@ -6,6 +6,7 @@ from analyzer.outcome import Outcome
 from prespec_core.wording import count, join, names
 from reports.blocks import Section, Table
 from reports.effects import measure_in_words
+from reports.sentences import arm_names
 from reports.subject import Subject
 from studies.protocol.model import Protocol
 
@@ -51,9 +52,10 @@ def _strategies(subject: Subject) -> tuple[str, str]:
         return "Doses of the treatment.", f"The dose recorded in `{treatment.column}`."
     roles = ["Control", *["Treated"] * (len(treatment.arms) - 1)]
     order = [1, 0] if len(roles) == 2 else range(len(roles))
-    stated = subject.protocol.trial.strategies and len(roles) == len(subject.arms) == 2
+    stated = subject.protocol.trial.strategies and len(roles) == 2
+    arms = arm_names(subject.protocol)
     return (
-        "\n".join(f"{roles[arm]}: {subject.arms[arm]}" for arm in order) if stated else NOT_STATED,
+        "\n".join(f"{roles[arm]}: {arms[arm]}" for arm in order) if stated else NOT_STATED,
         "\n".join(f"{roles[arm]}: `{treatment.column} = {treatment.arms[arm]}`" for arm in order),
     )
 
@@ -104,7 +106,7 @@ def _analysis(subject: Subject) -> tuple[str, str]:
     primary, *others = subject.protocol.analyses
     design = f"Adjustment by `{subject.version.brief.plan.adjustment.method}`. " * subject.adjusts
     more = f" The plan has {count(len(others), 'other analysis', 'other analyses')}." * bool(others)
-    return "The arms\u2019 outcomes are compared.", design + primary.describe(
+    return "Outcomes are compared by the treatment assigned.", design + primary.describe(
         subject.protocol.trial.treatment.kind
     ) + more
 

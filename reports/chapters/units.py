@@ -32,8 +32,8 @@ class _Flow:
     def loss(self, words: str, total: int, by_arm: Sequence[int] = (), unknown: int = 0) -> None:
         headings = (
             [one.lower() for one in self.subject.arm_headings]
-            if len(self.order) == 2
-            else [f"in {one}" for one in self.subject.arm_headings]
+            if self.subject.compares_treated_with_controls
+            else [f"with {one}" for one in self.subject.arm_headings]
         )
         parts = [
             f"{self.count(by_arm[arm])} {heading}" for arm, heading in zip(self.order, headings, strict=False) if by_arm

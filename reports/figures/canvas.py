@@ -87,9 +87,9 @@ class Canvas:
             x, label = scale(tick), f"{tick:z,.8g}"
             self.line(x, y, x, y + 4)
             half = 0.46 * text_width(label)
-            if (middle := min(max(x, half), self.width - half)) - half >= free:
-                self.text(middle, y + 13, label.replace("-", "\N{MINUS SIGN}"), "middle", GREY, font_size=12)
-                free = middle + half + 6
+            if max(free, scale.start - 16, -1) <= x - half and x + half <= min(scale.end + 16, self.width + 1):
+                self.text(x, y + 13, label.replace("-", "\N{MINUS SIGN}"), "middle", GREY, font_size=12)
+                free = x + half + 6
         if title := fit(title, self.width):
             half = text_width(title) / 2
             self.text(min(max((scale.start + scale.end) / 2, half), self.width - half), y + 34, title, "middle", GREY)
@@ -97,7 +97,7 @@ class Canvas:
     def svg(self) -> Markup:
         return Markup(
             '<svg xmlns="http://www.w3.org/2000/svg" role="img" viewBox="0 0 {0:.0f} {1:.0f}" width="{0:.0f}" '
-            'font-family="Helvetica, Arial, sans-serif" font-size="13" style="min-width: {4:.0f}px">'
+            'height="{1:.0f}" font-family="Helvetica, Arial, sans-serif" font-size="13" style="min-width: {4:.0f}px">'
             "<title>{2}</title>{3}</svg>"
         ).format(
             self.width,

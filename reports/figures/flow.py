@@ -21,7 +21,7 @@ class Stage:
 def _stage(canvas: Canvas, stage: Stage, y: float, width: float) -> float:
     title, across = wrap(stage.title, 0.92 * width - 2 * PAD), 3 if len(stage.arms) % 3 == 0 else 2
     cell = width / across
-    names = [wrap(name, cell - PAD)[:3] for name, _ in stage.arms]
+    names = [wrap(fit(name, 3 * cell), cell - PAD) for name, _ in stage.arms]
     head, row = 2 * PAD + LINE * len(title), 2 * PAD + LINE * (1 + max(map(len, names), default=0))
     height = head + row * -(-len(stage.arms) // across)
     canvas.add("rect", x=1, y=y, width=width, height=head, fill=WASH)

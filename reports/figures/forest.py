@@ -8,7 +8,7 @@ from reports.effects import Effect
 from reports.figures.canvas import BLUE, GREY, NARROW, PALE, RED, Canvas, Scale, fit, text_width, wrap
 
 ROW, AXIS, LINE = 22, 32, 17
-MOST_LINES = 34  # of a figure that fits a printed page
+MOST_LINES = 44  # of a figure that fits a printed page
 Panel = Sequence[Effect]
 
 
@@ -100,7 +100,7 @@ def interval_strip(rows: Panel, width: float) -> Markup:
     for place, one in enumerate(rows):
         y = 18 + (ROW + 12 * labelled) * (place + 1) - ROW / 2
         if labelled:
-            label = fit(one.level or "", width / 2)
+            label = fit(one.arm, width / 2)
             half = text_width(label) / 2
             canvas.text(min(max(scale(one.drawn[0]), half), width - half), y - 14, label, "middle", font_size=12)
         _mark(canvas, one, scale, y)
