@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from designer.diagnostics.balance import Balance
 from designer.diagnostics.groups import GroupBalance
+from designer.diagnostics.histograms import Histogram
 from designer.diagnostics.overlap import Overlap
 from designer.diagnostics.shapes import Product
 
@@ -53,6 +54,8 @@ class DesignSummary(BaseModel):
     total_distance: float | None = None
     caliper_width: float | None = None
     overlap: Overlap | None = None
+    weights: Histogram | None = None
+    distributions: dict[str, Histogram] = {}
     equipoise: float | None = None
     without_counterpart: list[str] = []
     products: list[Product] = []

@@ -18,7 +18,8 @@ from studies.record.events import Token
 from studies.record.history import History, read_histories
 from studies.record.receipt import Receipt
 from studies.record.store import Access, CreatedMeanwhile, open_store
-from studies.steps.exporting import as_spreadsheet_text, rows_frame
+from studies.spreadsheets import as_spreadsheet_text
+from studies.steps.exporting import rows_frame
 from studies.steps.registering import record_edits, register, require_unedited
 from studies.steps.verifying import check_record
 from studies.study import Study

@@ -60,7 +60,8 @@ def standing(history: History) -> dict[str, Any]:
         },
     }
     if current.designed:
-        details = current.designed.event.summary.model_dump(exclude_none=True, exclude={"overlap"})
+        drawn = {"overlap", "weights", "distributions"}
+        details = current.designed.event.summary.model_dump(exclude_none=True, exclude=drawn)
         summary["design"] = {"fingerprint": current.designed.event.fingerprint, **details}
         if len(arms := current.designed.event.summary.arms) == 2:
             for role, arm in zip(("control", "treated"), arms, strict=True):

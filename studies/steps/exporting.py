@@ -7,15 +7,10 @@ import polars as pl
 from prespec_core.columns import Column, Numeric
 from prespec_core.errors import InputError
 from studies.files import require_replaceable, writing
+from studies.spreadsheets import as_spreadsheet_text
 from studies.study import Study, design_table
 
 _HEADER = "id,treatment,kept,propensity,weight,set\n"
-# A spreadsheet would run a cell that starts like a formula; a leading apostrophe keeps it text.
-_FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"
-
-
-def as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
 
 
 def _treatment(column: Column) -> pl.Series:

@@ -10,7 +10,8 @@ from designer.graph.syntax import parse_dag, write_dag
 from designer.graph_evidence import weigh_evidence
 from prespec.console import Console
 from prespec.graph_views import show_graph_evidence
-from reports import graph_section, page
+from reports import graph_section
+from reports.chapters import graph as graph_chapter
 from tests.graphs.oracles import random_graph
 from tests.graphs.test_evidence import CHAIN, chain
 
@@ -164,7 +165,7 @@ def test_the_report_explains_the_graph_and_shows_the_evidence(here, monkeypatch)
             SimpleNamespace(protocol=version.protocol, recorded=version.recorded, designed=designed)
         )
 
-    monkeypatch.setattr(page, "graph_section", with_evidence)
+    monkeypatch.setattr(graph_chapter, "graph_section", with_evidence)
     report = (here.folder / here.run(dag=STUDY_GRAPH)["report"]).read_text(encoding="utf-8")
     for words in ("<math", r"\sum_", "common cause of drug and score", "drug &lt;- age -&gt; score", "score(drug*)"):
         assert words in report
