@@ -6,6 +6,7 @@ from designer.cutoff.findings import CutoffFindings
 from designer.diagnostics.balance import Balance
 from designer.diagnostics.compliance import InstrumentFindings
 from designer.diagnostics.groups import GroupBalance
+from designer.diagnostics.histograms import Histogram
 from designer.diagnostics.overlap import Overlap
 from designer.diagnostics.shapes import Product
 
@@ -55,6 +56,8 @@ class DesignSummary(BaseModel):
     total_distance: float | None = None
     caliper_width: float | None = None
     overlap: Overlap | None = None
+    weights: Histogram | None = None
+    distributions: dict[str, Histogram] = {}
     equipoise: float | None = None
     without_counterpart: list[str] = []
     products: list[Product] = []

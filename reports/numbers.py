@@ -17,6 +17,14 @@ def significant(value: float | None, digits: int = 3) -> str:
     return fixed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0)
 
 
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:19]} UTC"
+
+
+def optional(value: float | None, decimals: int) -> str:
+    return "" if value is None else fixed(value, decimals)
+
+
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
