@@ -14,6 +14,7 @@ from designer.equations import Equations, LogisticEquations
 from designer.estimand import Estimand
 from designer.missing import Completed
 from designer.plan import Brief
+from designer.population.bridge import Bridge
 from designer.propensity.base import Task
 from designer.propensity.generalized import weigh_generalized
 from prespec_core.arrays import Flags, Floats, expit
@@ -67,7 +68,12 @@ class FrozenDesign:
         units = Candidates(cohort, brief.estimand, brief.seed, terms, log_odds, propensity)
         self.dependence = dependence = method.dependence(Settled(units, self.design, self.score))
         self.score = dependence.score or self.score
-        self.weights = Weights(self.design.weight, (dependence.equations,) if dependence.equations else ())
+        self.bridge = Bridge(cohort, cohort.outside, terms) if cohort.outside else None
+        self.outside_size = self.bridge.size if self.bridge else 0
+        self.weights = Weights(self.design.weight, tuple(filter(None, (dependence.equations, self.bridge))))
+
+    def _carried_outside(self, weights: Weights) -> Weights:
+        return weights * Weights(self.bridge.odds, (self.bridge,)) if self.bridge else weights
 
     @property
     def is_dose(self) -> bool:
@@ -92,14 +98,14 @@ class FrozenDesign:
     def propensity_weights(self) -> Weights:
         propensity = self.design.propensity
         values = self.estimand.weights(self.cohort.treated, propensity) if len(self.arms) == 2 else 1 / propensity
-        return Weights(values * self.design.kept, (self.score,) if self.score else ())
+        return self._carried_outside(Weights(values * self.design.kept, (self.score,) if self.score else ()))
 
     @cached_property
     def population(self) -> Weights:
         values = self.estimand.population(self.cohort.treated, self.design.propensity) * self.design.kept
         if self.estimand is Estimand.ATO and self.score:
             return Weights(values, (_ThroughScores(self, 1 - 2 * self.design.propensity),))
-        return Weights(values)
+        return self._carried_outside(Weights(values))
 
     def through_scores(self, slopes: Floats) -> Floats:
         """Each unit's influence, through the propensity model, on estimates with these slopes in the log odds."""

@@ -1,7 +1,7 @@
 """The design stage, start to end: score, trim, adjust, measure, judge."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,8 @@ from designer.diagnostics.measuring import measure_design
 from designer.diagnostics.positivity import Violations, find_dose_violations, find_level_violations, find_violations
 from designer.missing import Completed
 from designer.plan import Brief
+from designer.population.bridge import Bridge
+from designer.population.examining import examine_population
 from designer.propensity.base import Scores, Task
 from designer.propensity.generalized import weigh_generalized
 from designer.summary import DesignSummary
@@ -44,6 +46,7 @@ class _Built:
     alone: Callable[[], Violations]
     first_propensity: Floats | None = None
     facts: dict[str, Any] = field(default_factory=dict)  # fields of the summary that only the method knows
+    bridge: Bridge | None = None
 
 
 def _require_every_arm(cohort: Cohort, units: Flags, step: str, fix: str) -> None:
@@ -145,7 +148,13 @@ def build_design(completed: Completed, brief: Brief) -> tuple[Design, DesignSumm
 def _adjust(completed: Completed, brief: Brief) -> tuple[Design, _Built]:
     require_complete_arms(completed)
     build = _build_two_arms if len(completed.cohort.arm_names) == 2 else _build_generalized
-    built = build(completed.cohort, brief.plan.propensity_terms(completed), brief)
+    cohort, terms = completed.cohort, brief.plan.propensity_terms(completed)
+    built = build(cohort, terms, brief)
+    if cohort.outside:
+        announce("Weighting the study to the outside sample")
+        bridge = Bridge(cohort, cohort.outside, terms)
+        built.design.weight[:] *= bridge.odds
+        built = replace(built, bridge=bridge)
     design = Design.dropping_all(completed.included.size, Fate.INCOMPLETE)
     design.put(rows_where(completed.included), built.design)
     return design, built
@@ -163,4 +172,6 @@ def build_adjusted(completed: Completed, brief: Brief) -> tuple[Design, DesignSu
     if spread and isinstance(cohort.treatment, Numeric):
         spread /= float(cohort.treatment.values.std())
     summary.gates = plan.gates.judge(plan.strategy, summary, built.alone(), spread, {})
+    if built.bridge:
+        examine_population(built.bridge, built.design.weight, plan.gates, summary)
     return design, summary

@@ -10,6 +10,18 @@ from prespec_core.columns import Categorical, Column, Columns, Rows, take
 
 
 @dataclass(frozen=True)
+class Outside:
+    """A sample of the population that the effect is wanted for. Its categories have their own codes."""
+
+    columns: Columns
+    size: int
+    terms: str | None = None  # of the model that tells its units from the study's
+    ineligible: int = 0  # rows that were left out before `size` was counted
+    incomplete: int = 0
+    unchecked: tuple[str, ...] = ()  # criteria that need columns which it lacks
+
+
+@dataclass(frozen=True)
 class Cohort:
     """Units in an order that does not depend on the source file's."""
 
@@ -18,6 +30,7 @@ class Cohort:
     clusters: Integers | None = None
     known_propensity: Floats | None = None
     auxiliary: Columns = field(default_factory=dict)  # the strategy's own baseline columns, such as instruments
+    outside: Outside | None = None
 
     @classmethod
     def of_two_arms(cls, treated: Flags, covariates: Columns) -> "Cohort":
@@ -49,4 +62,5 @@ class Cohort:
             None if self.clusters is None else self.clusters[rows],
             None if self.known_propensity is None else self.known_propensity[rows],
             take(self.auxiliary, rows),
+            outside=self.outside,
         )

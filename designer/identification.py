@@ -10,6 +10,7 @@ from designer.graph.criterion import Criterion
 from designer.graph.dag import Dag
 from designer.graph.eligibility import with_eligibility
 from designer.graph.findings import Findings
+from designer.graph.front_door import assumed_front_door
 from designer.graph.listing import BRIEF
 from designer.graph.separation import Path, connected, open_path
 from prespec_core.errors import Refusal
@@ -23,6 +24,8 @@ class Identification(BaseModel):
     graph_assumed: bool = False
     not_in_graph: list[str] = []
     kept_because: dict[str, list[str]] = {}  # a role with its reason -> the adjusted covariates that have it
+    mediators: list[str] = []  # of a front door
+    outside: list[str] = []  # what an outside sample of the population measures
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,12 @@ class Question:
     dag: Dag | None
     restrictions: Mapping[str, Collection[str]] = field(default_factory=dict)  # criterion -> its columns
     chances_known: bool = False  # of assignment, which may then depend on covariates
+    sealed: Sequence[str] = ()  # the strategy's own columns from after treatment
 
 
 def assumed_graph(question: Question, strategy: str) -> Dag:
+    if strategy == "front_door":
+        return assumed_front_door(question.treatment, question.sealed, question.outcomes, question.covariates)
     effects = list(question.outcomes) if strategy == "randomized" else [question.treatment, *question.outcomes]
     edges = [(covariate, effect) for covariate in question.covariates for effect in effects]
     return Dag((), ()).with_edges([*edges, *((question.treatment, outcome) for outcome in question.outcomes)])
@@ -52,7 +58,7 @@ def identify(question: Question, strategy: str) -> Identification:
     """Keeps every covariate that the graph does not rule out. Raises Refusal if no set is valid."""
     if question.dag is None:
         return Identification(strategy=strategy, adjustment_set=sorted(question.covariates), graph_assumed=True)
-    search = _Search(question, question.dag)
+    search = CovariateSearch(question, question.dag)
     search.refuse_restriction_on_consequences()
     left_out = {name: why for name in question.covariates if (why := search.why_forbidden(name))}
     candidates = [name for name in question.covariates if name in search.dag.parents and name not in left_out]
@@ -71,14 +77,15 @@ def identify(question: Question, strategy: str) -> Identification:
     )
 
 
-def _other_ways(effect: Criterion) -> str:
+def other_ways(effect: Criterion) -> str:
     """Sentences on what would identify an effect that the covariates do not."""
     found = Findings(effect, BRIEF)
     if found.valid_set:
         return f" Adjusting for {names(found.valid_set)} would identify it."
     ways = []
     if found.front_door_sets and found.front_door_sets.items:
-        ways.append(f"The front-door formula through {names(found.front_door_sets.items[0])} would identify it.")
+        door = names(found.front_door_sets.items[0])
+        ways.append(f"The front-door formula through {door} would identify it: see `strategy: front_door`.")
     elif not effect.given and found.identifiable:
         ways.append("Do-calculus identifies it all the same, by a formula that `prespec dag` prints.")
     if found.instruments and found.instruments.items:
@@ -89,7 +96,7 @@ def _other_ways(effect: Criterion) -> str:
     return "".join(f" {way}" for way in ways)
 
 
-class _Search:
+class CovariateSearch:
     def __init__(self, question: Question, dag: Dag) -> None:
         self.question, self.treatment = question, question.treatment
         self.criteria = effects_of(question, dag)
@@ -180,7 +187,7 @@ class _Search:
         raise Refusal(
             f"The graph does not identify the effect of `{self.treatment}` on `{path.nodes[-1]}` by adjustment: "
             f"no set of the covariates closes every non-causal path, and {path} stays open. {fix}"
-            + _other_ways(criterion)
+            + other_ways(criterion)
         )
 
     def refuse_restriction_on_consequences(self) -> None:
@@ -195,7 +202,7 @@ class _Search:
         for criterion in self.criteria:
             if path := criterion.open_path(()):
                 adjustable = any(not self.open_path(adjusted) for adjusted in self.starts(candidates))
-                fix = ", or use `strategy: backdoor`." if adjustable else f".{_other_ways(criterion)}"
+                fix = ", or use `strategy: backdoor`." if adjustable else f".{other_ways(criterion)}"
                 raise Refusal(
                     f"The strategy is `randomized`, but the graph confounds `{self.treatment}` through {path}. "
                     f"Correct the graph{fix}"
@@ -231,7 +238,7 @@ class _Search:
             "instead, remove the mark and state the selection under `trial.eligibility`."
             + (
                 f" With an unbiased outside sample of {names(outside)}, the selection-backdoor adjustment would "
-                f"identify the effect on `{self.question.outcomes[0]}`."
+                f"identify the effect on `{self.question.outcomes[0]}`: name one under `design.population`."
                 if outside
                 else ""
             )

@@ -38,7 +38,8 @@ def complete(cohort: Cohort, rule: MissingRule | None) -> Completed:
         return Completed(cohort, everyone, cohort.arm)
     if empty := [name for name in gaps if counts[name] == cohort.size]:
         raise InputError(f"`{empty[0]}` is missing for every eligible unit. Remove it from `covariates`.")
-    if rule != "exclude" and (own := [name for name in gaps if name in cohort.auxiliary]):
+    never_filled = {*cohort.auxiliary, *(cohort.outside.columns if cohort.outside else ())}
+    if rule != "exclude" and (own := [name for name in gaps if name in never_filled]):
         raise InputError(
             f"`{own[0]}`, which the strategy rests on, is missing for {count(counts[own[0]], 'unit')}. Set "
             "`design.missing: exclude` to drop and count those units, or complete the data."

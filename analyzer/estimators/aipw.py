@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from analyzer.estimators.base import Predicting
 from analyzer.inference import ArmMeans
+from analyzer.population import averaged_outside
 from analyzer.sample import Sample
 from designer.plan import TreatmentKind
 
@@ -11,6 +12,7 @@ from designer.plan import TreatmentKind
 class Aipw(Predicting):
     estimator: Literal["aipw"]
     needs_propensity: ClassVar[bool] = True
+    with_population: ClassVar[tuple[str, ...]] = ("terms", "by_arm")
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights, population = sample.propensity_weights, sample.population
@@ -19,11 +21,12 @@ class Aipw(Predicting):
         shares, arm_shares = population.values / size, sample.arms * (weights.values / size)
         residuals = arm_shares * (sample.values - predictions.values)
         means = predictions.values @ shares + residuals.sum(axis=1)
-        return ArmMeans(
+        in_study = ArmMeans(
             means,
             [(weights, residuals), (population, shares * (predictions.values - means[:, None]))],
             [(predictions, shares - arm_shares)],
         )
+        return averaged_outside(in_study, predictions, sample)
 
     def describe(self, kind: TreatmentKind) -> str:
         return (

@@ -12,6 +12,7 @@ from designer.plan import TreatmentKind
 class Difference(Estimator):
     estimator: Literal["difference"]
     takes_doses: ClassVar[bool] = True
+    with_population: ClassVar[tuple[str, ...]] = ()
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights = sample.design_weights

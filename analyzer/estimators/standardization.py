@@ -1,11 +1,12 @@
 """The parametric g-formula: predict everyone under each arm, and average."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from analyzer.estimators.base import Predicting
 from analyzer.inference import ArmMeans, Fitted
+from analyzer.population import averaged_outside
 from analyzer.sample import Sample, Weights
 from designer.plan import TreatmentKind
 
@@ -23,10 +24,12 @@ def average(predictions: Fitted, population: Weights) -> ArmMeans:
 class Standardization(Predicting):
     estimator: Literal["standardization"]
     weighted: bool = True
+    with_population: ClassVar[tuple[str, ...]] = ("terms", "by_arm", "weighted")
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights = sample.design_weights if self.weighted else sample.observation_weights
-        return average(self.predict(sample, weights), sample.population)
+        predictions = self.predict(sample, weights)
+        return averaged_outside(average(predictions, sample.population), predictions, sample)
 
     def describe(self, kind: TreatmentKind) -> str:
         return (

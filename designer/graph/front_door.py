@@ -1,13 +1,23 @@
 """Front-door sets (Pearl 1995), for one treatment and one outcome."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 
 from designer.graph.criterion import Criterion
-from designer.graph.dag import reach
+from designer.graph.dag import Dag, reach
 from designer.graph.separation import connected
 
 Nodes = frozenset[str]
+
+
+def assumed_front_door(
+    treatment: str, mediators: Sequence[str], outcomes: Sequence[str], covariates: Sequence[str]
+) -> Dag:
+    """The covariates cause everything, and only the treatment and the outcomes share an unmeasured cause."""
+    edges = [(covariate, node) for covariate in covariates for node in (treatment, *mediators, *outcomes)]
+    edges += [(treatment, mediator) for mediator in mediators]
+    edges += [(mediator, outcome) for mediator in mediators for outcome in outcomes]
+    return Dag((), (), tuple((treatment, outcome) for outcome in outcomes)).with_edges(edges)
 
 
 class FrontDoors:

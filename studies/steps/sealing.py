@@ -7,6 +7,8 @@ from prespec_core.progress import announce
 from studies.custody.exposure import Holdings, compare_with_earlier, refuse_sealed_names
 from studies.custody.key_file import KeyFile
 from studies.custody.vault import seal_outcomes
+from studies.intake.mediators import check_mediators
+from studies.intake.outside import read_outside
 from studies.intake.splitting import split_source
 from studies.intake.units import assemble_units
 from studies.protocol.loading import ProtocolFile
@@ -24,7 +26,10 @@ def seal_source(
         if registration.is_shut and PurePath(registration.roles.protocol.data.source).name == file.source.name:
             refuse_sealed_names(file.roles.baseline, registration)
     intake = split_source(file.source, file.roles)
-    units = assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set)
+    check_mediators(intake, file.roles)
+    outside_rows = read_outside(file.path.parent, file.protocol)
+    outside = None if outside_rows is None else artefact_of("outside", outside_rows)
+    units = assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set, outside_rows)
 
     announce("Sealing the outcomes")
     key = KeyFile.read_or_create(key_path)
@@ -48,10 +53,19 @@ def seal_source(
         source_mark=source_mark,
         outcome_marks={name: [key.mark(trace) for trace in traces] for name, traces in intake.traces.items()},
         not_blind=not_blind,
+        outside_digest=outside.digest if outside else None,
     )
     registered = Registered(
-        seal=seal, signature=key.sign(seal), baseline=baseline, vault=vault, sealed_columns=file.roles.sealed
+        seal=seal,
+        signature=key.sign(seal),
+        baseline=baseline,
+        vault=vault,
+        sealed_columns=file.roles.sealed,
+        outside=outside,
     )
     announce("Storing the baseline data")
     recorded = ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)
-    study.record([recorded, registered], {baseline.table: intake.baseline, vault.table: sealed}, units)
+    tables = {baseline.table: intake.baseline, vault.table: sealed}
+    if outside and outside_rows is not None:
+        tables[outside.table] = outside_rows
+    study.record([recorded, registered], tables, units)

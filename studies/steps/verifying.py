@@ -17,7 +17,7 @@ from studies.study import Study
 def artefacts(history: History) -> Iterator[Artefact]:
     for recorded in history.log:
         if isinstance(recorded.event, Registered):
-            yield from (recorded.event.baseline, recorded.event.vault)
+            yield from filter(None, (recorded.event.baseline, recorded.event.vault, recorded.event.outside))
         elif isinstance(recorded.event, Designed):
             yield recorded.event.design
 
@@ -32,7 +32,8 @@ def _registration_faults(registration: Registration, first: Registration) -> Ite
         event.vault.digest,
         first.event.seal.public_key,
     )
-    if signed != found or not is_signed(seal, event.signature, seal.public_key):
+    same_outside = seal.outside_digest == (event.outside.digest if event.outside else None)
+    if signed != found or not same_outside or not is_signed(seal, event.signature, seal.public_key):
         yield f"the registration in entry {registration.entry.position} is not the one that the key signed"
 
 

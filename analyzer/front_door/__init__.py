@@ -1,0 +1,1 @@
+"""The front-door formula: its mediators, its regressions and its findings."""
