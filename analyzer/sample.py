@@ -14,7 +14,6 @@ from designer.equations import Equations, LogisticEquations
 from designer.estimand import Estimand
 from designer.missing import Completed
 from designer.plan import Brief
-from designer.population.bridge import Bridge
 from designer.propensity.base import Task
 from designer.propensity.generalized import weigh_generalized
 from prespec_core.arrays import Flags, Floats, expit
@@ -68,7 +67,7 @@ class FrozenDesign:
         units = Candidates(cohort, brief.estimand, brief.seed, terms, log_odds, propensity)
         self.dependence = dependence = method.dependence(Settled(units, self.design, self.score))
         self.score = dependence.score or self.score
-        self.bridge = Bridge(cohort, cohort.outside, terms) if cohort.outside else None
+        self.bridge = completed.bridge(terms)  # such a design drops no complete unit
         self.outside_size = self.bridge.size if self.bridge else 0
         self.weights = Weights(self.design.weight, tuple(filter(None, (dependence.equations, self.bridge))))
 

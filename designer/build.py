@@ -148,11 +148,9 @@ def build_design(completed: Completed, brief: Brief) -> tuple[Design, DesignSumm
 def _adjust(completed: Completed, brief: Brief) -> tuple[Design, _Built]:
     require_complete_arms(completed)
     build = _build_two_arms if len(completed.cohort.arm_names) == 2 else _build_generalized
-    cohort, terms = completed.cohort, brief.plan.propensity_terms(completed)
-    built = build(cohort, terms, brief)
-    if cohort.outside:
-        announce("Weighting the study to the outside sample")
-        bridge = Bridge(cohort, cohort.outside, terms)
+    terms = brief.plan.propensity_terms(completed)
+    built = build(completed.cohort, terms, brief)
+    if bridge := completed.bridge(terms):
         built.design.weight[:] *= bridge.odds
         built = replace(built, bridge=bridge)
     design = Design.dropping_all(completed.included.size, Fate.INCOMPLETE)

@@ -1,11 +1,14 @@
 """Covariates with gaps: refused, excluded or marked, and always counted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
 
 from designer.cohort import Cohort
+from designer.population.bridge import Bridge
 from prespec_core.arrays import Flags, Integers
 from prespec_core.columns import Categorical, Column, Numeric, rows_where
 from prespec_core.errors import InputError
@@ -23,6 +26,12 @@ class Completed:
     eligible_arms: Integers
     gaps: dict[str, int] = field(default_factory=dict)
     indicators: dict[str, str] = field(default_factory=dict)  # covariate -> the column that marks its gaps
+
+    @cached_property
+    def bridge(self) -> Callable[[Terms], Bridge | None]:
+        """To the outside sample, given the propensity terms. A design and its analyses share the one fit."""
+        cohort = self.cohort
+        return lru_cache(1)(lambda terms: Bridge(cohort, cohort.outside, terms) if cohort.outside else None)
 
     def with_indicators(self, terms: Terms) -> Terms:
         used = variables_in(terms)

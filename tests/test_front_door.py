@@ -129,7 +129,11 @@ def test_an_empty_cell_is_a_recorded_failure_and_the_att_does_without_it(here):
 
 @pytest.mark.parametrize(
     ("visited", "says"),
-    [(pl.lit(1), "Every unit has the same"), (pl.col("minutes") + 99 * pl.col("drug"), "in common")],
+    [
+        (pl.lit(1), "Every unit has the same"),
+        (pl.col("minutes") + 99 * pl.col("drug"), "in common"),
+        (pl.col("minutes") * pl.col("drug"), "does not vary"),
+    ],
 )
 def test_a_mediator_that_can_show_nothing_is_a_recorded_failure(here, visited, says):
     assert says in here.run(mediated().with_columns(visited=visited), **DOOR)["results"]["primary"]["error"]

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 from analyzer.estimators.base import Context, Estimator
 from analyzer.front_door.crossing import Models, arms_in_population, carriers, cross
 from analyzer.front_door.describing import describe_door
-from analyzer.front_door.mediators import Mediators
+from analyzer.front_door.mediators import Mediators, without_arm
 from analyzer.inference import ArmMeans
 from analyzer.sample import Sample
 from designer.graph.dag import unused_name
@@ -61,6 +61,11 @@ class FrontDoorFormula(Estimator):
                     raise Refusal(
                         f"The arms have no value of the mediator `{name}` in common, so its effect cannot be told "
                         "from that of whatever decides the treatment."
+                    )
+                if known.min() == known.max() and asked.min() < asked.max():
+                    raise Refusal(
+                        f"The mediator `{name}` does not vary in the arm `{sample.frozen.cohort.arm_names[arm]}`, so "
+                        f"the data do not say what it would do there. {without_arm(arm)}"
                     )
 
     def arm_means(self, sample: Sample) -> ArmMeans:

@@ -35,6 +35,10 @@ def rows_by_name(plan: DesignPlan, outcome: Outcome, sealed: Floats) -> dict[str
     return dict(zip(plan.sealed_columns, sealed[len(outcome.columns) :], strict=False))
 
 
+def without_arm(arm: int) -> str:
+    return f"The {'ATC' if arm else 'ATT'} does not need this arm's outcomes."
+
+
 def _ordinal(place: int) -> str:
     return f"{place}{'th' if place % 100 // 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(place % 10, 'th')}"
 
@@ -93,6 +97,6 @@ class Mediators:
             raise Refusal(
                 f"The front-door formula has an empty cell: no unit of the arm "
                 f"`{self.sample.frozen.cohort.arm_names[arm]}` has an outcome and {causes}, counting values in sorted "
-                f"order. So the data do not say what the mediator would do there. Merge levels, declare a quantity "
-                f"numeric, or ask for the {'ATC' if arm else 'ATT'}, which does not need this arm's outcomes."
+                f"order. So the data do not say what the mediator would do there. Merge levels, or declare a quantity "
+                f"numeric. {without_arm(arm)}"
             )

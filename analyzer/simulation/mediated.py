@@ -37,7 +37,7 @@ class Mediated(Simulator):
         door = modifier * (door - door[0].mean()) / (CHANCES[1] - CHANCES[0])  # treatment raises it by 1
         hidden = CONFOUNDING * (self.exposure - np.average(self.exposure, weights=population))
         if self.outcome.type == "binary":
-            means = _risks(expected, risk + hidden, door)
+            means = _risks(expected, risk + hidden, door, modifier)
             values = (random.random(risk.size) < means[arm, units]).astype(float)
         else:
             means = expected.level + expected.spread * (EXPLAINED**0.5 * risk + hidden) + expected.effect * door
@@ -55,11 +55,11 @@ class Mediated(Simulator):
         return np.vstack([super().harmless(analyses, random), *mediators])
 
 
-def _risks(expected: Expected, base: Floats, door: Floats) -> Floats:
+def _risks(expected: Expected, base: Floats, door: Floats, rise: Floats) -> Floats:
     """By arm and unit. The level and the slope each move the other's target, so they are set in turn."""
     slope, ones = 0.0, np.ones(base.size)
     for _ in range(3):
         untreated = base + slope * door[0]
         untreated = untreated + offset_for(expected.level, untreated, ones)
-        slope = offset_for(expected.level + expected.effect, untreated, np.full(base.size, np.mean(door[1] - door[0])))
+        slope = offset_for(expected.level + expected.effect, untreated, rise)
     return expit(untreated + slope * (door - door[0]))

@@ -11,6 +11,7 @@ from prespec_core.columns import Categorical, Column, Numeric, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.formula import parse_formula
 from prespec_core.model_matrix import ModelMatrix
+from prespec_core.progress import announce
 from prespec_core.regression import fit_logistic
 from prespec_core.terms import Terms, main_effects, merged
 from prespec_core.wording import names
@@ -34,6 +35,7 @@ class Bridge:
     """Both samples stacked, the study's units first. Outside units with a level that the study lacks are left out."""
 
     def __init__(self, cohort: Cohort, outside: Outside, propensity_terms: Terms) -> None:
+        announce("Weighting the study to the outside sample")
         self.cohort, self.outside = cohort, outside
         self.foreign_levels: dict[tuple[str, str], int] = {}  # (column, level) -> outside units
         aligned = self._aligned()

@@ -50,8 +50,8 @@ def door_diagram(treatment: str, mediators: str, outcome: str) -> Markup:
         stroke_dasharray="4 3",
     )
     _arrow(canvas, (right, low), (right, row + 17), RED, "4 3")
-    for y in ((top + row) / 2 - 4, low):
-        _struck_out(canvas, middle, y)
+    for height in ((top + row) / 2 - 4, low):
+        _struck_out(canvas, middle, height)
     canvas.text(middle + 14, (top + row) / 2 - 4, "assumed absent", fill=RED)
     canvas.text(middle, low + 20, "assumed absent", "middle", RED)
     return canvas.svg()
