@@ -77,16 +77,22 @@ def influence_values(means: ArmMeans, frozen: FrozenDesign) -> Floats:
     for predictions, slopes in means.by_prediction:
         # A regression's units enter it as their weights do.
         by_log_weight.append((predictions.weights or Weights(np.ones(0)), predictions.correction(slopes)))
-    influence = np.zeros_like(by_log_weight[0][1])
+    influence = np.zeros(np.add(by_log_weight[0][1].shape, (0, frozen.outside_size)))
+
+    def add(part: Floats) -> None:
+        influence[:, : part.shape[1]] += part  # an outside sample's units come after the study's
+
     by_model: dict[int, tuple[Equations, Floats]] = {}
     for weights, slopes in by_log_weight:
-        influence += slopes
+        add(slopes)
         for equations in weights.equations:
             earlier = by_model.get(id(equations))
             by_model[id(equations)] = equations, earlier[1] + slopes if earlier else slopes
     for equations, slopes in by_model.values():
-        influence += equations.correction(slopes)
-    return influence if means.by_log_odds is None else influence + frozen.through_scores(means.by_log_odds)
+        add(equations.correction(slopes))
+    if means.by_log_odds is not None:
+        add(frozen.through_scores(means.by_log_odds))
+    return influence
 
 
 def _clustered(influence: Floats, clusters: Integers) -> Floats:
@@ -100,6 +106,9 @@ def _clustered(influence: Floats, clusters: Integers) -> Floats:
 
 def covariance(influence: Floats, frozen: FrozenDesign) -> Floats:
     """Of estimates with these influence values, a row each."""
+    if influence.shape[1] > frozen.size:  # an outside sample's units are independent
+        own, outside = np.hsplit(influence, [frozen.size])
+        return covariance(own, frozen) + outside @ outside.T
     sets, clusters = frozen.dependence.clusters, frozen.clusters
     if sets is None:
         return influence @ influence.T if clusters is None else _clustered(influence, clusters)

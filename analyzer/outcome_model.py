@@ -6,7 +6,7 @@ import numpy as np
 
 from analyzer.sample import Sample, Weights
 from prespec_core.arrays import Flags, Floats, expit
-from prespec_core.columns import Rows, rows_where, take
+from prespec_core.columns import Columns, Rows, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.regression import Fit, fit_linear, fit_logistic
@@ -15,7 +15,7 @@ from prespec_core.wording import count, names
 
 
 @dataclass(frozen=True)
-class _Model:
+class Model:
     fit: Fit
     rows: Rows
     logistic: bool
@@ -25,11 +25,22 @@ class _Model:
         linear = matrix.combine(self.fit.coefficients)
         return expit(linear) if self.logistic else linear
 
+    def influence(self, matrix: ModelMatrix, mean: Floats, slope: Floats) -> Floats:
+        """That of its own units, on a sum with these slopes in its predictions for the matrix's units."""
+        gradient = matrix.project(slope * mean * (1 - mean) if self.logistic else slope)
+        return self.residuals * self.fit.matrix.combine(self.fit.bread @ gradient)
 
-def _fit(sample: Sample, terms: Terms, units: Flags, weights: Weights | None, logistic: bool) -> _Model:
+
+def _fit(sample: Sample, terms: Terms, units: Flags, weights: Weights | None, logistic: bool) -> Model:
+    return fit_model(sample.values, sample.frozen.columns, terms, units, weights, logistic)
+
+
+def fit_model(
+    values: Floats, columns: Columns, terms: Terms, units: Flags, weights: Weights | None, logistic: bool
+) -> Model:
     rows = rows_where(units)
-    response = sample.values[rows]
-    matrix = ModelMatrix.of(terms, take(sample.frozen.columns, rows), response.size)
+    response = values[rows]
+    matrix = ModelMatrix.of(terms, take(columns, rows), response.size)
     weight = None if weights is None else weights.values[rows]
     fit = (fit_logistic if logistic else fit_linear)(matrix, response, weight)
     if not fit.converged:
@@ -39,8 +50,8 @@ def _fit(sample: Sample, terms: Terms, units: Flags, weights: Weights | None, lo
             f"The outcome model has as many columns as units ({response.size:,}), so it leaves no residual "
             "to measure the uncertainty by. Give the analysis fewer `terms`."
         )
-    fitted = _Model(fit, rows, logistic, response).mean(matrix)
-    return _Model(fit, rows, logistic, (response - fitted) * (1 if weight is None else weight))
+    fitted = Model(fit, rows, logistic, response).mean(matrix)
+    return Model(fit, rows, logistic, (response - fitted) * (1 if weight is None else weight))
 
 
 class Predictions:
@@ -52,7 +63,7 @@ class Predictions:
         frozen = sample.frozen
         self.weights: Weights | None = weights
         self.rows = rows_where(sample.members)
-        self.models: list[tuple[_Model, ModelMatrix]] = []
+        self.models: list[tuple[Model, ModelMatrix]] = []
         columns, size = take(frozen.columns, self.rows), int(sample.members.sum())
         assignments = frozen.assignments(size)
         self.values: Floats = np.zeros((len(assignments), frozen.size))
@@ -63,7 +74,7 @@ class Predictions:
         for arm, assigned in enumerate(assignments):
             model = shared or _fit(sample, terms, sample.observed & sample.arms[arm], weights, logistic)
             matrix = model.fit.matrix.on({**columns, frozen.assigned: assigned}, size)
-            _require_determined(
+            require_determined(
                 model.fit,
                 matrix,
                 needed,
@@ -76,13 +87,11 @@ class Predictions:
         """Each unit's influence, through the fitting, on arm means with these slopes in the predictions."""
         influence = np.zeros_like(slopes)
         for arm, (model, matrix) in enumerate(self.models):
-            slope, mean = slopes[arm, self.rows], self.values[arm, self.rows]
-            gradient = matrix.project(slope * mean * (1 - mean) if model.logistic else slope)
-            influence[arm, model.rows] = model.residuals * model.fit.matrix.combine(model.fit.bread @ gradient)
+            influence[arm, model.rows] = model.influence(matrix, self.values[arm, self.rows], slopes[arm, self.rows])
         return influence
 
 
-def _require_determined(fit: Fit, matrix: ModelMatrix, needed: Flags, arm: str) -> None:
+def require_determined(fit: Fit, matrix: ModelMatrix, needed: Flags, arm: str, fix: str | None = None) -> None:
     """Refuses a prediction that would depend on which redundant column happened to be dropped."""
     if not fit.undetermined.size:
         return
@@ -99,5 +108,5 @@ def _require_determined(fit: Fit, matrix: ModelMatrix, needed: Flags, arm: str) 
         raise Refusal(
             f"The outcome model cannot predict under {arm} for {count(int(units.max()), 'unit')}: the units that it "
             f"is fitted on say nothing about {names(columns)}. Merge rare levels, leave the column out of the "
-            "analysis's `terms`, or fit one model with `by_arm: false`."
+            f"analysis's `terms`, or {fix or 'fit one model with `by_arm: false`'}."
         )

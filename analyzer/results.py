@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from analyzer.estimators.base import Estimator
+from analyzer.front_door.findings import FrontDoorFindings
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign, Sample
@@ -42,6 +43,7 @@ class Result(BaseModel):
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose
     error: str | None = None
+    front_door: FrontDoorFindings | None = None
 
     @property
     def estimates(self) -> dict[str | None, Estimate]:

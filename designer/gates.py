@@ -10,7 +10,7 @@ from designer.summary import DesignSummary, GateResult
 from prespec_core.settings import Settings, Text
 from prespec_core.wording import join
 
-StrategyGate = Literal["min_f", "min_density_p", "min_continuity_p", "min_trend_p"]
+StrategyGate = Literal["min_f", "min_density_p", "min_continuity_p", "min_trend_p", "max_population_smd"]
 GateName = Literal[
     "max_smd", "positivity", "min_ess", "max_variance_ratio", "max_ks", "min_equipoise", "max_dropped", "max_mde",
     "max_ease", StrategyGate,
@@ -58,6 +58,7 @@ class Gates(Settings):
     min_density_p: float | None = Field(None, gt=0, lt=1)
     min_continuity_p: float | None = Field(None, gt=0, lt=1)
     min_trend_p: float | None = Field(None, gt=0, lt=1)
+    max_population_smd: float | None = Field(None, gt=0)
     waive: dict[GateName, Text] = Field(default_factory=dict)
 
     def judge(

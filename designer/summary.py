@@ -6,6 +6,7 @@ from designer.diagnostics.balance import Balance
 from designer.diagnostics.groups import GroupBalance
 from designer.diagnostics.overlap import Overlap
 from designer.diagnostics.shapes import Product
+from designer.population.findings import PopulationFindings
 
 
 class GateResult(BaseModel):
@@ -59,6 +60,8 @@ class DesignSummary(BaseModel):
     shapes_sampled: bool = False  # distances and products come from a sample of a large arm
     strata: dict[str, GroupBalance] = {}
     subgroups: dict[str, dict[str, GroupBalance]] = {}
+    outside: PopulationFindings | None = None
+    crossing_ess: dict[str, float] = {}  # a front door's arms, each weighted to the other's covariates
 
     @property
     def blocking_gates(self) -> dict[str, GateResult]:

@@ -4,12 +4,17 @@ from typing import TYPE_CHECKING
 
 from designer.identification import Identification
 from prespec_core.wording import count, join
+from reports.identified_by import front_door_sentence, population_sentence
 
 if TYPE_CHECKING:
     from designer.graph_evidence import GraphEvidence
 
 
 def identification_sentence(identification: Identification) -> str:
+    if identification.mediators:
+        return front_door_sentence(identification)
+    if identification.outside:
+        return population_sentence(identification)
     if identification.strategy == "randomized":
         return "Treatment was assigned at random, so the effect is identified without adjustment."
     adjusted = join(identification.adjustment_set, most=40)

@@ -82,6 +82,10 @@ class Study:
             self._tables[artefact.table] = self.store.read(artefact)
         return self._tables[artefact.table]
 
+    def outside(self, version: Version) -> pl.DataFrame | None:
+        artefact = version.registration.event.outside
+        return self.table(artefact) if artefact else None
+
     def units(self, version: Version) -> Units:
         if version.number not in self._units:
             self._units[version.number] = assemble_units(
@@ -89,6 +93,7 @@ class Study:
                 Roles(version.protocol),
                 version.registration.roles,
                 version.recorded.event.identification.adjustment_set,
+                self.outside(version),
             )
         return self._units[version.number]
 

@@ -7,11 +7,12 @@ from pydantic import Field
 from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
 from analyzer.estimators.difference import Difference
+from analyzer.estimators.front_door import FrontDoorFormula
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
 from analyzer.estimators.regression import Regression
 from analyzer.estimators.standardization import Standardization
 
-AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw
+AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw | FrontDoorFormula
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
 

@@ -10,9 +10,11 @@ from pydantic import Field
 from analyzer.inference import ArmMeans, Fitted, Measure
 from analyzer.outcome import Outcome, OutcomeType
 from analyzer.outcome_model import Predictions
+from analyzer.population import population_problems
 from analyzer.sample import Sample, Weights
 from designer.estimand import Estimand
 from designer.plan import DesignPlan, TreatmentKind
+from designer.strategies.adjusting import population_of
 from prespec_core.columns import Kind
 from prespec_core.errors import Problem
 from prespec_core.formula import Formula, parse_formula
@@ -53,6 +55,8 @@ class Estimator(Settings):
     takes_subgroups: ClassVar[bool] = True
     takes_bootstrap: ClassVar[bool] = True
     takes_doses: ClassVar[bool] = False
+    # Declared by each estimator that honours `design.population`, and never inherited: its own settings that do too.
+    with_population: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def arm_means(self, sample: Sample) -> ArmMeans: ...
@@ -72,6 +76,8 @@ class Estimator(Settings):
         """Why the estimator does not suit the study at all, if it does not."""
         if context.plan.strategy not in self.strategies:
             return f"`strategy: {context.plan.strategy}`"
+        if population_of(context.plan) and "with_population" not in vars(type(self)):
+            return "an outside sample (`design.population`)"
         if context.outcome.type not in self.outcome_types:
             return f"a {context.outcome.type} outcome"
         if (context.kind == "continuous" and not self.takes_doses) or (
@@ -101,6 +107,8 @@ class Estimator(Settings):
 
     def problems(self, context: Context) -> Iterator[Problem]:
         yield from self._option_problems(context)
+        if population_of(context.plan):
+            yield from population_problems(self, self.with_population, context.outcome)
         if self.measure not in self.measures:
             yield Problem(
                 ("measure",),

@@ -4,10 +4,12 @@ from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign
 from analyzer.simulation.base import Simulator
 from analyzer.simulation.confounded import Confounded
+from analyzer.simulation.mediated import Mediated
 
 _BY_STRATEGY: dict[str, type[Simulator]] = {
     "backdoor": Confounded,
     "randomized": Confounded,
+    "front_door": Mediated,
 }
 
 

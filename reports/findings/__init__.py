@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from reports.blocks import Section
+from reports.findings import front_door, population
 from studies.record.history import Version
 
 
 def design_sections(version: Version) -> Iterator[Section]:
     """The strategy's assumptions, and what its blind diagnostics found."""
-    yield from ()
+    yield from front_door.design_sections(version)
+    yield from population.design_sections(version)
 
 
 def result_sections(version: Version) -> Iterator[Section]:
     """What the analyses found beside their estimates."""
-    yield from ()
+    yield from front_door.result_sections(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:

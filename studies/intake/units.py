@@ -13,6 +13,7 @@ from prespec_core.errors import InputError
 from prespec_core.model_matrix import MOST_COLUMNS
 from prespec_core.parallel import in_parallel
 from prespec_core.wording import count, names
+from studies.intake.outside import assemble_outside, outside_is_stored
 from studies.intake.splitting import numeric_covariate
 from studies.intake.table import Table, require_unambiguous
 from studies.intake.time_zero import check_time_zero
@@ -40,6 +41,8 @@ def why_source_is_needed(roles: Roles, registered: Roles) -> str | None:
     for key in (*new.data.reading, "id", "period"):
         if getattr(new.data, key) != getattr(old.data, key):
             return f"changes `data.{key}`"
+    if not outside_is_stored(new, old):
+        return "changes `design.population`"
     for outcome in new.trial.outcomes:
         if outcome.column not in old.outcome_columns:
             return f"adds the outcome `{outcome.column}`"
@@ -148,7 +151,9 @@ def _other_nodes(table: Table, roles: Roles, typed_already: set[str]) -> dict[st
     return columns
 
 
-def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adjustment_set: list[str]) -> Units:
+def assemble_units(
+    baseline: pl.DataFrame, roles: Roles, registered: Roles, adjustment_set: list[str], outside: pl.DataFrame | None
+) -> Units:
     protocol, data = roles.protocol, roles.protocol.data
     current = [one for one in baseline if roles.definition([one.name]) == registered.definition([one.name])]
     table = Table(pl.DataFrame(current), roles)
@@ -164,6 +169,7 @@ def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adju
         _clusters(table.columns[data.cluster], roles) if data.cluster else None,
         _known_propensity(table.columns[known]) if known else None,
         {name: _typed(table.columns[name], kind, roles) for name, kind in protocol.design.baseline_columns.items()},
+        outside=assemble_outside(outside, protocol),
     )
     if protocol.trial.dates:
         check_time_zero(table.columns, protocol.trial.dates, cohort)

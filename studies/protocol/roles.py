@@ -121,6 +121,7 @@ class Roles:
             covariates=list(self.protocol.covariates),
             dag=self.graph,
             chances_known=self.protocol.design.known_column is not None,
+            sealed=list(self.protocol.design.sealed_columns),
             restrictions={one.name: columns for one, columns in zip(trial.eligibility, self.criteria, strict=True)},
         )
 

@@ -66,6 +66,7 @@ class Seal(Stored):
     source_mark: str
     outcome_marks: dict[str, list[str]]
     not_blind: list[str]  # what the store had already shown of these outcomes
+    outside_digest: str | None = None  # of the population's sample
 
 
 class Registered(Event):
@@ -75,6 +76,7 @@ class Registered(Event):
     baseline: Artefact
     vault: Artefact
     sealed_columns: dict[str, str]  # with the reason
+    outside: Artefact | None = None
 
 
 class Designed(Event):

@@ -8,6 +8,7 @@ import numpy as np
 from prespec_core.errors import InputError, Refusal
 from studies.custody.exposure import holdings_of, refuse_sealed_names
 from studies.custody.key_file import KeyFile, beside
+from studies.intake.outside import outside_changed
 from studies.intake.splitting import split_source
 from studies.intake.units import assemble_units, why_source_is_needed
 from studies.protocol.loading import ProtocolFile
@@ -66,6 +67,9 @@ def _source_changed(study: Study, file: ProtocolFile, key: KeyFile | None) -> bo
 
 def _changes(study: Study, file: ProtocolFile, key: KeyFile | None) -> list[str]:
     sections = file.protocol.sections_changed_from(study.current.protocol)
+    registration = study.current.registration
+    if outside_changed(file.path.parent, file.protocol, registration.roles.protocol, registration.event.seal):
+        sections.append("outside sample")
     return [*sections, "source file"] if _source_changed(study, file, key) else sections
 
 
@@ -130,11 +134,11 @@ def _store_version(
         refuse_sealed_names(file.roles.baseline, earlier)
     registration = study.current.registration
     blinding = registration.event.seal.blinding
-    need = "follows a change of the source file" if "source file" in changes else None
+    need = next((f"follows a change of the {one}" for one in ("source file", "outside sample") if one in changes), None)
     need = need or why_source_is_needed(file.roles, registration.roles)
     if need is None:
-        baseline = study.table(registration.event.baseline)
-        units = assemble_units(baseline, file.roles, registration.roles, file.identification.adjustment_set)
+        baseline, outside = study.table(registration.event.baseline), study.outside(study.current)
+        units = assemble_units(baseline, file.roles, registration.roles, file.identification.adjustment_set, outside)
         study.record(
             [ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)], units=units
         )
