@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from analyzer.inference import ArmMeans, estimate_of, influence_values
-from analyzer.outcome_model import fit_outcome
+from analyzer.outcome_model import fit_model
 from analyzer.sample import Sample
 from prespec_core.arrays import Floats, expit
 from prespec_core.columns import Numeric
@@ -30,7 +30,7 @@ def average_slope(sample: Sample, flexibility: int) -> ArmMeans:
     assert isinstance(column, Numeric)
     doses, shares = column.values, population.values / population.values.sum()
     terms = parse_formula(f"ns(dose, {flexibility})")
-    model = fit_outcome(sample, terms, sample.observed, weights, logistic, {"dose": column})
+    model = fit_model(sample.values, {"dose": column}, terms, sample.observed, weights, logistic)
     fit = model.fit
 
     def mean_at(at: Floats, counts: Floats) -> tuple[Floats, Floats]:

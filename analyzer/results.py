@@ -11,6 +11,7 @@ from analyzer.anderson_rubin import AndersonRubin
 from analyzer.bootstrap import bootstrapped
 from analyzer.dose_response import DosePoint
 from analyzer.estimators.base import Estimator
+from analyzer.front_door.findings import FrontDoorFindings
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.information import require_information
 from analyzer.local_results import FitAtCutoff, Overidentification
@@ -69,6 +70,7 @@ class Result(BaseModel):
     means_by_instrument: dict[str, float] | None = None
     bandwidth: float | None = None
     at_cutoff: FitAtCutoff | None = None
+    front_door: FrontDoorFindings | None = None
 
     @property
     def estimates(self) -> dict[str | None, Estimate]:

@@ -1,11 +1,14 @@
 """Covariates with gaps: refused, excluded or marked, and always counted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
 
 from designer.cohort import Cohort
+from designer.population.bridge import Bridge
 from prespec_core.arrays import Flags, Integers
 from prespec_core.columns import Categorical, Column, Numeric, rows_where
 from prespec_core.errors import InputError
@@ -24,6 +27,12 @@ class Completed:
     gaps: dict[str, int] = field(default_factory=dict)
     indicators: dict[str, str] = field(default_factory=dict)  # covariate -> the column that marks its gaps
 
+    @cached_property
+    def bridge(self) -> Callable[[Terms], Bridge | None]:
+        """To the outside sample, given the propensity terms. A design and its analyses share the one fit."""
+        cohort = self.cohort
+        return lru_cache(1)(lambda terms: Bridge(cohort, cohort.outside, terms) if cohort.outside else None)
+
     def with_indicators(self, terms: Terms) -> Terms:
         used = variables_in(terms)
         return merged(terms, main_effects(self.indicators[name] for name in self.indicators if name in used))
@@ -38,7 +47,8 @@ def complete(cohort: Cohort, rule: MissingRule | None) -> Completed:
         return Completed(cohort, everyone, cohort.arm)
     if empty := [name for name in gaps if counts[name] == cohort.size]:
         raise InputError(f"`{empty[0]}` is missing for every eligible unit. Remove it from `covariates`.")
-    if rule != "exclude" and (own := [name for name in gaps if name in cohort.auxiliary]):
+    never_filled = {*cohort.auxiliary, *(cohort.outside.columns if cohort.outside else ())}
+    if rule != "exclude" and (own := [name for name in gaps if name in never_filled]):
         raise InputError(
             f"`{own[0]}`, which the strategy rests on, is missing for {count(counts[own[0]], 'unit')}. Set "
             "`design.missing: exclude` to drop and count those units, or complete the data."

@@ -9,6 +9,7 @@ from designer.diagnostics.groups import GroupBalance
 from designer.diagnostics.histograms import Histogram
 from designer.diagnostics.overlap import Overlap
 from designer.diagnostics.shapes import Product
+from designer.population.findings import PopulationFindings
 
 
 class GateResult(BaseModel):
@@ -67,6 +68,8 @@ class DesignSummary(BaseModel):
     first_stage_f: float | None = None
     instruments: dict[str, InstrumentFindings] | None = None
     cutoff: CutoffFindings | None = None
+    outside: PopulationFindings | None = None
+    crossing_ess: dict[str, float] = {}  # a front door's arms, each weighted to the other's covariates
 
     @property
     def blocking_gates(self) -> dict[str, GateResult]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from designer.identification import Identification
 from prespec_core.wording import count, join
+from reports.identified_by import front_door_sentence, population_sentence
 from reports.local_sentences import LOCAL_STRATEGIES, local_identification_sentence
 
 if TYPE_CHECKING:
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
 
 
 def identification_sentence(identification: Identification) -> str:
+    if identification.mediators:
+        return front_door_sentence(identification)
+    if identification.outside:
+        return population_sentence(identification)
     if identification.strategy == "randomized":
         return "Treatment was assigned at random, so the effect is identified without adjustment."
     if identification.strategy in LOCAL_STRATEGIES:

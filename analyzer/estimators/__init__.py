@@ -8,6 +8,7 @@ from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
 from analyzer.estimators.cox import Cox
 from analyzer.estimators.difference import Difference
+from analyzer.estimators.front_door import FrontDoorFormula
 from analyzer.estimators.g_estimation import GEstimation
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
 from analyzer.estimators.itt import Itt
@@ -35,6 +36,7 @@ AnyEstimator = (
     | Itt
     | TwoStage
     | LocalLinear
+    | FrontDoorFormula
 )
 
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]

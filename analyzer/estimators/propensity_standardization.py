@@ -6,7 +6,7 @@ import numpy as np
 
 from analyzer.estimators.base import Estimator
 from analyzer.inference import ArmMeans
-from analyzer.outcome_model import fit_outcome
+from analyzer.outcome_model import fit_model
 from analyzer.sample import Sample
 from designer.plan import TreatmentKind
 from prespec_core.arrays import expit
@@ -29,7 +29,7 @@ class PropensityStandardization(Estimator):
         columns, shares = {"score": Numeric(score)}, population.values / population.values.sum()
         means, (by_weight, by_share, by_score) = np.zeros(2), np.zeros((3, 2, frozen.size))
         for arm, units in enumerate(sample.arms & sample.observed):
-            fit = fit_outcome(sample, main_effects(columns), units, weights, logistic, columns).fit
+            fit = fit_model(sample.values, columns, main_effects(columns), units, weights, logistic).fit
             matrix = fit.matrix.on(columns, frozen.size)
             linear = matrix.combine(fit.coefficients)
             predicted = expit(linear) if logistic else linear

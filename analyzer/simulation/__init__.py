@@ -6,12 +6,14 @@ from analyzer.simulation.base import Simulator
 from analyzer.simulation.confounded import Confounded
 from analyzer.simulation.event_times import EventTimes
 from analyzer.simulation.local import Discontinuous, Instrumental
+from analyzer.simulation.mediated import Mediated
 
 _BY_STRATEGY: dict[str, type[Simulator]] = {
     "backdoor": Confounded,
     "randomized": Confounded,
     "instrument": Instrumental,
     "discontinuity": Discontinuous,
+    "front_door": Mediated,
 }
 
 

@@ -6,9 +6,11 @@ from pydantic import Field
 
 from designer.strategies.backdoor import Backdoor
 from designer.strategies.discontinuity import Discontinuity
+from designer.strategies.front_door import FrontDoor
 from designer.strategies.instrument import Instrument
 from designer.strategies.randomized import Randomized
 from prespec_core.settings import defaulting
 
-AnyStrategy = Backdoor | Randomized | Instrument | Discontinuity
+AnyStrategy = Backdoor | Randomized | Instrument | Discontinuity | FrontDoor
+
 Strategy = Annotated[AnyStrategy, Field(discriminator="strategy"), defaulting("strategy", "backdoor")]

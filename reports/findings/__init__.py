@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from reports.blocks import Section
+from reports.findings import front_door, population
 from reports.findings.discontinuities import discontinuity_design, discontinuity_results
 from reports.findings.instruments import instrument_design, instrument_results
 from reports.findings.sensitivity import hidden_bias_sections
@@ -14,6 +15,8 @@ def design_sections(version: Version) -> Iterator[Section]:
     """The strategy's assumptions, and what its blind diagnostics found."""
     yield from instrument_design(version)
     yield from discontinuity_design(version)
+    yield from front_door.design_sections(version)
+    yield from population.design_sections(version)
 
 
 def result_sections(version: Version) -> Iterator[Section]:
@@ -21,6 +24,7 @@ def result_sections(version: Version) -> Iterator[Section]:
     yield from survival_sections(version)
     yield from instrument_results(version)
     yield from discontinuity_results(version)
+    yield from front_door.result_sections(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:
