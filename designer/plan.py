@@ -132,7 +132,8 @@ class DesignPlan(Settings):
             return " ".join(
                 [
                     *sentences,
-                    f"Each unit was weighted by {weights} on {model.terms_in_words}.{method.describe_finish()}",
+                    f"Each unit was weighted by {weights} on {model.terms_in_words}."
+                    + method.describe_finish(kind == "levels"),
                 ]
             )
         if model:

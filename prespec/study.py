@@ -164,12 +164,23 @@ class Study:
             pass
         return self._standing
 
-    def report(self, output: AnyPath | None = None) -> Path:
-        """Writes one HTML file: a design report while blind, and the full report after."""
+    def report(
+        self, output: AnyPath | None = None, *, mask_below: int | None = None, exhibits: AnyPath | None = None
+    ) -> Path:
+        """Writes one HTML file: a design report while blind, and the full report after.
+
+        Counts under `mask_below` are hidden. `exhibits` is a folder for the tables, figures and methods as files.
+        """
         from prespec.workflow import report_path, write_report
 
         with self._open("report", "ignore") as study:
-            return write_report(study, report_path(study, optional_path(output)))
+            path = write_report(study, report_path(study, optional_path(output)), mask_below)
+            if exhibits:
+                from prespec.exhibit_folder import write_exhibits
+                from reports.exhibits import exhibit_files
+
+                write_exhibits(Path(exhibits), exhibit_files(study.history, mask_below))
+        return path
 
     def verify(
         self, *, receipt: AnyPath | None = None, recompute: bool = False, authority_cert: AnyPath | None = None

@@ -35,8 +35,7 @@ def _balance(history: History) -> pl.DataFrame:
 
 
 def _gates(history: History) -> pl.DataFrame:
-    gates = designed.event.summary.gates if (designed := history.current.designed) else {}
-    rows = ({"gate": name, **dict(gate)} for name, gate in gates.items())
+    rows = ({"gate": name, **dict(gate)} for name, gate in history.current.gates.items())
     return _frame(rows, gate=str, value=float, limit=float, passed=bool, waived=str, finding=str, remedy=str)
 
 

@@ -1,14 +1,19 @@
 """How a study is shown in the terminal."""
 
 import math
+from collections.abc import Iterable
 
+from analyzer.inference import Estimate
 from analyzer.rehearsal import Rehearsal
 from designer.search import Tried
 from designer.summary import DesignSummary
 from prespec.console import Console
 from prespec.graph_views import show_graph_evidence, show_identification
 from prespec_core.wording import count, join
-from reports.numbers import p_value, with_interval
+from reports import findings
+from reports.blocks import Paragraph, Section, Table
+from reports.effects import effects_in
+from reports.numbers import p_value
 from reports.sentences import counts_by_arm, result_sentence
 from reports.tables import REHEARSAL_HEADINGS, rehearsal_note, rehearsal_row, search_row
 from studies.record.history import History, Version
@@ -16,7 +21,7 @@ from studies.record.receipt import Receipt
 from studies.record.signatures import key_fingerprint
 from studies.record.standing import describe, next_step, standing
 
-MOST_BALANCE_ROWS = 8
+MOST_BALANCE_ROWS, MOST_SECTION_ROWS = 8, 25
 
 
 def _show_registration(console: Console, version: Version) -> None:
@@ -67,6 +72,25 @@ def show_rehearsal(console: Console, rehearsal: Rehearsal) -> None:
     console.say(rehearsal_note(rehearsal))
 
 
+def _show_sections(console: Console, sections: Iterable[Section]) -> None:
+    """Without the figures and the long tables, which are the report's."""
+    for section in sections:
+        console.say(section.title, bold=True)
+        for block in section.blocks:
+            if isinstance(block, Paragraph):
+                console.say(block.text, alarm=block.alarm)
+            elif isinstance(block, Table) and not block.supplementary and len(block.rows) <= MOST_SECTION_ROWS:
+                console.say(block.caption)
+                rows = ([cell if isinstance(cell, str) else f"{cell:,}" for cell in row] for row in block.rows)
+                console.table(block.headings, rows, numeric=range(block.labels, len(block.headings)))
+        console.say()
+
+
+def _p_values(one: Estimate) -> str:
+    adjusted = one.adjusted_p_value
+    return p_value(one.p_value) + ("" if adjusted is None else f" (adjusted {p_value(adjusted)})")
+
+
 def _show_results(console: Console, version: Version, heading: str | None) -> None:
     assert version.analyzed and version.designed
     results = version.analyzed.event.results
@@ -74,22 +98,22 @@ def _show_results(console: Console, version: Version, heading: str | None) -> No
         console.say(heading, bold=True)
     rows = [
         (
-            f"{name}: {level}" if level else name,
-            result.outcome,
-            result.measure.replace("_", " "),
-            "{} ({} to {})".format(*with_interval(one, result.measure)) if one else "failed",
-            p_value(one.p_value) if one else "",
-            "yes" if result.prespecified else "NO: post hoc",
+            one.name,
+            one.result.outcome,
+            one.scale,
+            "failed" if one.result.error else one.in_full,
+            _p_values(one.inference) if one.inference else "",
+            "yes" if one.result.prespecified else "NO: post hoc",
         )
-        for name, result in results.items()
-        for level, one in result.estimates.items() or [(None, None)]
+        for one in effects_in(version)
     ]
     console.table(("Analysis", "Outcome", "Measure", "Estimate (95% CI)", "p", "Prespecified"), rows, numeric=(3, 4))
     for name, result in results.items():
-        if result.reading and name != next(iter(results)):
-            console.say(f"{name}: {result.reading}")
+        for remark in filter(None, [name != next(iter(results)) and result.reading, *result.notes]):
+            console.say(f"{name}: {remark}")
         if result.error:
             console.say(f"The analysis {name} failed. {result.error}", alarm=True)
+    _show_sections(console, [*findings.result_sections(version), *findings.sensitivity_sections(version)])
     primary = next(iter(results.values()))
     console.say(("" if primary.prespecified else "Post hoc: ") + result_sentence(primary, version.protocol), bold=True)
     console.say(f"This is the {primary.estimand}, for {version.designed.event.summary.population}.")
@@ -107,12 +131,15 @@ def show_study(console: Console, history: History) -> None:
             show_graph_evidence(console, version.designed.event.graph_evidence)
         _show_search(console, version.designed.event.tried, in_full=not version.frozen)
         _show_design(console, version.designed.event.summary, with_balance=not version.frozen)
+        _show_sections(console, () if version.frozen else findings.design_sections(version))
     if version.rehearsed and not version.frozen:
         show_rehearsal(console, version.rehearsed.event.rehearsal)
     if receipt := version.receipt:
         console.say(f"Frozen at {receipt.content.frozen_at[:19]}Z, with the receipt {receipt.digest[:16]}.")
     for reason in history.not_blind:
         console.say(f"Not blind. {reason}", alarm=True)
+    if not version.analyzed:
+        _show_sections(console, findings.sensitivity_sections(version))
     for one in history.versions:
         if one.analyzed:
             _show_results(console, one, f"Version {one.number}" if history.receipts[1:] or one is not version else None)

@@ -61,12 +61,12 @@ def report_path(study: Study, output: Path | None) -> Path:
     return path
 
 
-def write_report(study: Study, path: Path) -> Path:
+def write_report(study: Study, path: Path, mask_below: int | None = None) -> Path:
     from reports.page import render_report
 
     check_record(study)
     announce("Writing the report")
-    write_text(path, render_report(study.history))
+    write_text(path, render_report(study.history, mask_below))
     return path
 
 

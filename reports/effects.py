@@ -1,11 +1,12 @@
 """A version's results, a contrast at a time, on the scale on which they are shown."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from analyzer.inference import Estimate
 from analyzer.results import Result
-from reports.numbers import significant, with_interval
+from reports.numbers import set_in_words, significant, with_interval
 from studies.protocol.model import Protocol
 from studies.record.history import Version
 
@@ -19,6 +20,8 @@ def measure_in_words(measure: str, column: str | None, protocol: Protocol) -> st
         ("ratio", "binary"): "Risk ratio",
         ("difference", "continuous"): "Mean difference",
         ("ratio", "continuous"): "Ratio of means",
+        ("difference", "time_to_event"): "Risk difference",
+        ("ratio", "time_to_event"): "Risk ratio",
     }.get((measure, kind), measure.replace("_", " ").capitalize().replace("Rmst", "Restricted mean survival time"))
 
 
@@ -48,7 +51,8 @@ class Effect:
 
     @cached_property
     def is_risk(self) -> bool:
-        return self.protocol.outcome(self.result.outcome).type == "binary"
+        kind = self.protocol.outcome(self.result.outcome).type
+        return kind == "binary" or (kind == "time_to_event" and self.result.measure in ("difference", "ratio"))
 
     @property
     def factor(self) -> int:
@@ -58,9 +62,9 @@ class Effect:
     def scale(self) -> str:
         outcome, treatment = self.protocol.outcome(self.result.outcome), self.protocol.trial.treatment
         measure = measure_in_words(self.result.measure, outcome.column, self.protocol)
-        # A difference in survival is of shares, and not in the unit of time.
-        in_own_unit = outcome.type == "continuous" or self.result.measure != "difference"
-        unit = "percentage points" if self.is_risk else outcome.unit if in_own_unit else None
+        unit = "percentage points" if self.is_risk else outcome.unit
+        if horizon := self.result.horizon:
+            measure += f" by {horizon:,.10g} {outcome.unit or ''}".rstrip()
         words = f"{measure}, {unit}" if unit and not self.is_ratio else measure
         return f"{words} per unit of {treatment.column}" if treatment.kind == "continuous" else words
 
@@ -77,6 +81,9 @@ class Effect:
     @cached_property
     def shown(self) -> tuple[str, str]:
         """The estimate and its interval."""
+        if self.result.weak and self.result.anderson_rubin and self.estimate is not None:
+            robust = set_in_words(self.result.anderson_rubin, self.factor)
+            return significant(self.factor * self.estimate), f"(weak: {robust})"
         if not self.inference:
             return "" if self.estimate is None else significant(self.factor * self.estimate), ""
         estimate, lower, upper = with_interval(self.inference, self.result.measure, self.factor)
@@ -87,11 +94,15 @@ class Effect:
         return f"{self.shown[0]} {self.shown[1] or '(no interval)'}"
 
 
-def effects_in(version: Version) -> list[Effect]:
-    protocol, effects = version.protocol, []
-    for name, result in (version.analyzed.event.results if version.analyzed else {}).items():
-        if result.se is None and not result.contrasts:
+def effects_of_results(results: Mapping[str, Result], protocol: Protocol) -> list[Effect]:
+    effects = []
+    for name, result in results.items():
+        if result.weak or not result.estimates:  # a weak instrument's ordinary interval misleads
             effects.append(Effect(name, None, result, None, protocol))
         else:
             effects += [Effect(name, level, result, one, protocol) for level, one in result.estimates.items()]
     return effects
+
+
+def effects_in(version: Version) -> list[Effect]:
+    return effects_of_results(version.analyzed.event.results if version.analyzed else {}, version.protocol)

@@ -8,7 +8,7 @@ from analyzer.results import Result
 from designer.identification import Identification
 from designer.strategies.discontinuity import Discontinuity
 from prespec_core.wording import join
-from reports.numbers import significant, with_interval
+from reports.numbers import set_in_words, with_interval
 from studies.protocol.model import Protocol
 
 LOCAL_STRATEGIES = ("instrument", "discontinuity")
@@ -25,28 +25,6 @@ def local_identification_sentence(identification: Identification) -> str:
     else:
         claim = "the running variable causes the treatment, so a cutoff identifies the effect if nothing else jumps"
     return f"{opening} {claim}. Unmeasured causes may confound the treatment."
-
-
-def set_in_words(robust: AndersonRubin, scale: float = 1) -> str:
-    """A negative scale turns the set round."""
-    if not robust.pieces:
-        return "empty"
-    words = []
-    for piece in robust.pieces[:: 1 if scale > 0 else -1]:
-        ends = [None if end is None else significant(scale * end) for end in (piece.lower, piece.upper)]
-        if piece.lower is not None and piece.upper is not None:
-            span = Estimate(estimate=piece.lower, lower=piece.lower, upper=piece.upper, se=1, p_value=1)
-            ends = list(with_interval(span, "difference", scale)[1:])
-        match ends[:: 1 if scale > 0 else -1]:
-            case [None, None]:
-                words.append("every value")
-            case [None, upper]:
-                words.append(f"{upper} or less")
-            case [lower, None]:
-                words.append(f"{lower} or more")
-            case [lower, upper]:
-                words.append(f"{lower} to {upper}")
-    return ", or ".join(words)
 
 
 def _opening(result: Result, protocol: Protocol, arms: Sequence[str]) -> tuple[str, str]:

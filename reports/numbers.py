@@ -2,6 +2,7 @@
 
 import math
 
+from analyzer.anderson_rubin import AndersonRubin
 from analyzer.inference import Estimate, is_ratio
 
 
@@ -29,6 +30,11 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def p_in_words(value: float) -> str:
+    shown = p_value(value)
+    return f"< {shown[1:]}" if shown.startswith("<") else f"= {shown}"
+
+
 def with_interval(result: Estimate, measure: str, scale: float = 1) -> tuple[str, str, str]:
     """The estimate and its limits, to the decimals that give the interval's width two digits or three."""
     values = [scale * value for value in (result.estimate, result.lower, result.upper)]
@@ -40,3 +46,25 @@ def with_interval(result: Estimate, measure: str, scale: float = 1) -> tuple[str
     plain = decimals <= 8 and max(map(abs, values)) < 1e15
     estimate, lower, upper = (fixed(value, decimals) if plain else f"{value:.4g}" for value in values)
     return estimate, lower, upper
+
+
+def set_in_words(robust: AndersonRubin, scale: float = 1) -> str:
+    """A negative scale turns the set round."""
+    if not robust.pieces:
+        return "empty"
+    words = []
+    for piece in robust.pieces[:: 1 if scale > 0 else -1]:
+        ends = [None if end is None else significant(scale * end) for end in (piece.lower, piece.upper)]
+        if piece.lower is not None and piece.upper is not None:
+            span = Estimate(estimate=piece.lower, lower=piece.lower, upper=piece.upper, se=1, p_value=1)
+            ends = list(with_interval(span, "difference", scale)[1:])
+        match ends[:: 1 if scale > 0 else -1]:
+            case [None, None]:
+                words.append("every value")
+            case [None, upper]:
+                words.append(f"{upper} or less")
+            case [lower, None]:
+                words.append(f"{lower} or more")
+            case [lower, upper]:
+                words.append(f"{lower} to {upper}")
+    return ", or ".join(words)

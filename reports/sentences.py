@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from analyzer.inference import Estimate, is_ratio
 from analyzer.results import Result
+from designer.plan import DesignPlan
+from designer.strategies.adjusting import Adjusting
 from designer.summary import DesignSummary
 from prespec_core.sandwich import MANY_CLUSTERS
 from prespec_core.wording import count
@@ -65,14 +67,23 @@ def result_sentence(result: Result, protocol: Protocol) -> str:
     return " ".join([*findings, *filter(None, [result.reading])])
 
 
-def variance_sentence(protocol: Protocol) -> str:
-    sentence = (
-        "Standard errors are the sandwich of the stacked estimating equations, so they allow for the fitted models, "
-        "and they take any trimming or matching as fixed. "
-    )
-    if protocol.data.cluster:
-        sentence += (
-            f"They are clustered on `{protocol.data.cluster}`, and where an arm has fewer than {MANY_CLUSTERS} "
-            "clusters, Student's t replaces the normal distribution. "
+def variance_sentence(protocol: Protocol, plan: DesignPlan) -> str:
+    """`plan` is the design that was built."""
+    resampled = [one for one in protocol.analyses if one.variance == "bootstrap"]
+    fixed = ", and they take any trimming or matching as fixed" * isinstance(plan, Adjusting)
+    sentences = [
+        f"Standard errors are the sandwich of the stacked estimating equations, so they allow for the fitted models{fixed}."
+    ] * (len(resampled) < len(protocol.analyses) and plan.strategy != "discontinuity")
+    if plan.adjustment.reuses_units and not protocol.data.cluster:
+        sentences.append("For a plain comparison of complete outcomes they are Abadie and Imbens\u2019s instead.")
+    for one in resampled:
+        sentences.append(
+            f"The standard error of `{one.name}` is from {one.resamples:,} bootstrap resamples, each with the design "
+            "built again."
         )
-    return sentence + "Intervals are normal and 95%; for ratios they are formed on the log scale."
+    if protocol.data.cluster:
+        sentences.append(
+            f"Variances follow the clusters of `{protocol.data.cluster}`, and where a group compared has fewer than "
+            f"{MANY_CLUSTERS} of them, Student's t replaces the normal distribution."
+        )
+    return " ".join([*sentences, "Intervals are normal and 95%; for ratios they are formed on the log scale."])

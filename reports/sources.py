@@ -19,6 +19,14 @@ WITH_REPLACEMENT = (
     "Abadie A, Imbens GW (2006). Large sample properties of matching estimators for average treatment effects. "
     "Econometrica 74:235-267."
 )
+NEGATIVE_CONTROLS = (
+    "Lipsitch M, Tchetgen Tchetgen E, Cohen T (2010). Negative controls: a tool for detecting confounding and bias in "
+    "observational studies. Epidemiology 21:383-388."
+)
+CALIBRATION = (
+    "Schuemie MJ, Ryan PB, DuMouchel W, Suchard MA, Madigan D (2014). Interpreting observational studies: why "
+    "empirical calibration is needed to correct p-values. Statistics in Medicine 33:209-218."
+)
 
 
 class Citations:

@@ -15,7 +15,7 @@ from prespec.cli import app
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-DOCS = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+DOCS = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md") if page.stem != "reference")
 
 
 def test_the_readmes_study_runs_step_by_step(here):

@@ -71,8 +71,8 @@ class Weighting(Adjustment):
         weights = f"With e the propensity score, treated units were weighted by {treated} and controls by {control}."
         return weights + self.describe_finish()
 
-    def describe_finish(self) -> str:
-        stabilised = " The weights were stabilised by each arm's share." * self.stabilize
+    def describe_finish(self, has_arms: bool = True) -> str:
+        stabilised = " The weights were stabilised by each arm's share." * (self.stabilize and has_arms)
         return stabilised + (
             " They were truncated at their quantiles {:g} and {:g}.".format(*self.truncate) if self.truncate else ""
         )

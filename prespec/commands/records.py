@@ -21,12 +21,21 @@ from prespec.target import DEFAULT_STORE
 
 
 def report(
-    target: StudyArgument, output: OutputOption = None, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
+    target: StudyArgument,
+    output: OutputOption = None,
+    mask_below: Annotated[int | None, typer.Option(metavar="N", help="Hide counts from 1 to N-1.")] = None,
+    exhibits: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also write tables, figures and methods as files.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
 ) -> None:
     """Write one HTML file: a design report while blind, and the full report after."""
     with command(as_json) as console:
         study = Study(target, store=store)
-        console.wrote("report", study.report(output))
+        console.wrote("report", study.report(output, mask_below=mask_below, exhibits=exhibits))
+        if exhibits:
+            console.wrote("exhibits", exhibits)
         console.answer |= {"study": study._standing.study, "state": study._standing.state}
 
 

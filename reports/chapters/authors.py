@@ -66,7 +66,8 @@ def checklist_sections(subject: Subject) -> Iterator[Section]:
     )
     note = (
         "This report is arranged after the TARGET statement (JAMA 2025, doi:10.1001/jama.2025.13350), and claims no "
-        "conformance to it. The record supplies the other items. prespec does not judge what the authors wrote."
+        "conformance to it. The record supplies the other items. prespec does not judge what the authors wrote. "
+        "The keys under `trial` define the study, so they belong before the freeze."
     )
     table = Table("What the authors write in the protocol.", ("Content", "TARGET item", "Key", "State"), rows, labels=4)
     yield Section("", [Paragraph(f"{verdict} that the record cannot supply."), table, Note(note)])

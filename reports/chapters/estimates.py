@@ -43,11 +43,15 @@ def _arm_means(effect: Effect, mask: Mask) -> list[str]:
 def _estimates_table(subject: Subject, effects: list[Effect]) -> Table:
     means = [_arm_means(one, subject.mask) for one in effects]
     has_means, late = any(map(any, means)), any(not one.result.prespecified for one in effects)
-    rows = []
+    rows, rule = [], subject.protocol.multiplicity
     for one, pair in zip(effects, means, strict=True):
         numbers = [Alarm("Failed") if one.result.error else one.shown[0], one.shown[1], "", ""]
         if one.inference:
             numbers[2:] = significant(one.factor * one.inference.se), p_value(one.inference.p_value)
+        if one.result.weak and one.result.anderson_rubin:
+            numbers[3] = p_value(one.result.anderson_rubin.p_value)
+        adjusted = one.inference and one.inference.adjusted_p_value
+        numbers += ["" if adjusted is None else p_value(adjusted)] * bool(rule)
         standing = ["prespecified" if one.result.prespecified else Alarm("post hoc")] * late
         rows.append([Name(one.name), *standing, Name(one.outcome), Name(one.scale), *pair * has_means, *numbers])
     note = (
@@ -57,7 +61,9 @@ def _estimates_table(subject: Subject, effects: list[Effect]) -> Table:
     )
     note = note * has_means + "CI, confidence interval; SE, standard error"
     note += ", which for a ratio is on the log scale." if any(one.is_ratio for one in effects) else "."
-    if any(one.estimate is not None and not one.inference for one in effects):
+    if any(one.result.weak for one in effects):
+        note += " Where the first stage is weak, the interval and p are Anderson and Rubin\u2019s."
+    if any(one.estimate is not None and one.result.se is None and not one.level for one in effects):
         note += " An estimate that stands alone comes from a method with no valid interval."
     headings = [
         "Analysis",
@@ -69,6 +75,7 @@ def _estimates_table(subject: Subject, effects: list[Effect]) -> Table:
         "95% CI",
         "SE",
         "p",
+        *["Adjusted p"] * bool(rule),
     ]
     return Table("Effect estimates.", headings, rows, labels=3 + late, note=note)
 
@@ -121,8 +128,8 @@ def _estimates(subject: Subject) -> Iterator[Block]:
         yield at_both_widths(caption, partial(forest_plot, panels))
     yield _estimates_table(subject, effects)
     for name, result in subject.version.analyzed.event.results.items():
-        if result.reading:
-            yield Paragraph(f"`{name}`: {mask.prose(result.reading)}")
+        if remarks := " ".join(filter(None, [result.reading, *result.notes])):
+            yield Paragraph(f"`{name}`: {mask.prose(remarks)}")
     if any(one.result.arms for one in effects):
         yield _outcomes_table(subject, effects)
 
@@ -158,8 +165,8 @@ def estimate_sections(subject: Subject) -> Iterator[Section]:
 
 def sensitivity_sections(subject: Subject) -> Iterator[Section]:
     """Negative controls may be open while the outcomes are still sealed."""
-    current = subject.history.current
-    versions = [*subject.with_news, *[current] * (not current.analyzed)]
+    shown = {one.number for one in subject.with_news}
+    versions = [one for one in subject.history.versions if one.number in shown or not one.analyzed]
     found = [section for one in versions for section in _methods_own(subject.at(one), findings.sensitivity_sections)]
     if not found and subject.analyzed:
         yield Section(

@@ -49,12 +49,7 @@ def only_prose_was_amended(subject: Subject) -> bool:
     history, lead = subject.history, subject.version
     return (
         not history.not_blind_in(lead)
-        and all(
-            one.registration is lead.registration
-            and not one.rolled_back
-            and set(one.protocol.sections_changed_from(subject.protocol)) <= {"manuscript"}
-            for one in history.versions[lead.number :]
-        )
+        and all(lead.is_same_study_as(one) and not one.rolled_back for one in history.versions[lead.number :])
         and not _post_hoc(subject)
     )
 
@@ -82,7 +77,7 @@ def _alerts(subject: Subject) -> Iterator[Alert]:
     told = set()
     for one in [*subject.analyzed, subject.history.current]:
         where = f" in version {one.number}" if subject.amended else ""
-        for name, gate in one.designed.event.summary.gates.items() if one.designed else ():
+        for name, gate in one.gates.items():
             if not gate.passed and (key := (name, gate.value, gate.waived)) not in told:
                 told.add(key)
                 finding = gate_finding(name, subject.at(one))
@@ -97,7 +92,7 @@ def _gates(version: Version) -> Fact:
     if not version.designed:
         return Fact("Gates", "Not yet judged")
     names: dict[str, list[str]] = {"failed": [], "waived": [], "passed": []}
-    for name, gate in version.designed.event.summary.gates.items():
+    for name, gate in version.gates.items():
         names["passed" if gate.passed else "waived" if gate.waived else "failed"].append(name)
     value = ", ".join(f"{len(some)} {verdict}" for verdict, some in names.items() if some) or "None applies"
     detail = "; ".join(f"{join(some)} {verdict}" for verdict, some in names.items() if some)

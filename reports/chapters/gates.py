@@ -15,6 +15,10 @@ _JUDGES = {
     "max_dropped": "share of the population dropped",
     "max_mde": "smallest detectable effect",
     "min_f": "first-stage F statistic",
+    "min_density_p": "p-value of a jump in the density at the cutoff",
+    "min_continuity_p": "p-value of a jump in the covariates at the cutoff",
+    "min_trend_p": "p-value of unequal earlier trends",
+    "max_population_smd": "largest standardised difference from the outside sample",
     "max_ease": "expected absolute systematic error",
 }
 
@@ -33,7 +37,7 @@ def population_size(subject: Subject) -> int:
 
 def gate_value(name: str, subject: Subject) -> str:
     assert subject.summary
-    value, mask = subject.summary.gates[name].value, subject.mask
+    value, mask = subject.version.gates[name].value, subject.mask
     if value is None:
         return "not computed"
     if name in ("positivity", "min_ess"):
@@ -47,7 +51,7 @@ def gate_value(name: str, subject: Subject) -> str:
 def gate_finding(name: str, subject: Subject) -> str:
     """A recorded finding names rare levels and exact shares, so a mask leaves it out."""
     assert subject.summary
-    gate = subject.summary.gates[name]
+    gate = subject.version.gates[name]
     if subject.mask:
         return f"The {judged_by(name, subject)} is {gate_value(name, subject)}, against a limit of {gate.limit:g}."
     return gate.finding or ""
@@ -63,7 +67,7 @@ def gates_table(subject: Subject) -> Table:
             f"{gate.limit:g}",
             "Passed" if gate.passed else Alarm("Failed, and waived" if gate.waived else "Failed"),
         ]
-        for name, gate in subject.summary.gates.items()
+        for name, gate in subject.version.gates.items()
     ]
-    caption = "The gates. A design is frozen only if it passes each, or the authors waive it with a reason."
+    caption = "The gates. The outcomes open only if the design passes each, or the authors waive it with a reason."
     return Table(caption, ("Gate", "What it judges", "Value", "Limit", "Verdict"), rows, labels=2)

@@ -86,7 +86,7 @@ def graph_sections(subject: Subject) -> Iterator[Section]:
     else:
         blocks.append(Note("The graph is too large to draw. The protocol, at the end of this report, lists its edges."))
     blocks += _roles(graph, identification)
-    if identification.strategy in BY_ADJUSTMENT:
+    if identification.strategy in BY_ADJUSTMENT and not identification.outside:
         blocks += _adjustment(graph)
     if graph.get("single_world"):
         caption = (

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from analyzer.estimators.base import Estimator
+from analyzer.multiplicity import RULE_IN_WORDS, family
+from analyzer.sensitivity import METHODS
+from designer.strategies.adjusting import population_of
 from designer.trimming import NoTrimming
 from prespec_core.wording import count, join, names
 from reports.blocks import Note, Paragraph, Reference, Section
@@ -13,7 +16,17 @@ from reports.chapters.trial import outcome_name, outcomes_by_role, sentence
 from reports.effects import measure_in_words
 from reports.graph_sentences import identification_sentence
 from reports.sentences import arm_names, variance_sentence
-from reports.sources import BALANCE, DESIGN_FIRST, GRAPHS, SEVERAL_LEVELS, TARGET_TRIAL, WITH_REPLACEMENT, Citations
+from reports.sources import (
+    BALANCE,
+    CALIBRATION,
+    DESIGN_FIRST,
+    GRAPHS,
+    NEGATIVE_CONTROLS,
+    SEVERAL_LEVELS,
+    TARGET_TRIAL,
+    WITH_REPLACEMENT,
+    Citations,
+)
 from reports.subject import Subject
 from reports.tables import ranking_in_words
 from studies.record.history import Version
@@ -91,6 +104,7 @@ class _Writer(Citations):
                 text = text.replace(part.describe(), self.cite(part.describe(), *part.references), 1)
         levels = version.protocol.trial.treatment.kind == "levels" and plan.propensity_model is not None
         special = [*[SEVERAL_LEVELS] * levels, *[WITH_REPLACEMENT] * plan.adjustment.reuses_units]
+        special += population.references if (population := population_of(plan)) else ()
         return self.cite(text, *plan.references, *plan.adjustment.references, *special)
 
     def design(self) -> Iterator[str]:
@@ -113,11 +127,11 @@ class _Writer(Citations):
             yield self.cite("Covariate balance was measured by standardised mean differences.", BALANCE)
         verdicts = [
             f"the {judged_by(name, subject)} was {gate_value(name, subject)} (limit {gate.limit:g})"
-            for name, gate in summary.gates.items()
+            for name, gate in self.version.gates.items()
         ]
         if verdicts:
-            yield f"In the checks that precede the freeze, {join(verdicts)}."
-        for name, gate in summary.gates.items():
+            yield f"In the checks that precede the unlock, {join(verdicts)}."
+        for name, gate in self.version.gates.items():
             if not gate.passed:
                 waiver = f", and was waived for this reason: “{gate.waived.rstrip('.')}”" if gate.waived else ""
                 yield f"The check of the {judged_by(name, subject)} failed{waiver}."
@@ -159,7 +173,26 @@ class _Writer(Citations):
 
     def inference(self) -> Iterator[str]:
         yield from filter(None, (outcome.describe_missing() for outcome in self.protocol.trial.outcomes))
-        yield variance_sentence(self.protocol)
+        protocol = self.protocol
+        yield variance_sentence(protocol, self.version.brief.plan)
+        if groups := dict.fromkeys(name for one in protocol.analyses for name in one.subgroups):
+            yield (
+                f"Effects within the levels of {names(groups)} were estimated under the whole study\u2019s weights, and "
+                "compared by Wald tests."
+            )
+        if protocol.multiplicity:
+            yield f"The outcomes\u2019 p-values were adjusted by {RULE_IN_WORDS[protocol.multiplicity]}."
+        elif len(family(protocol.trial.outcomes, protocol.analyses)) > 1:
+            yield "P-values were not adjusted for the number of outcomes."
+        if protocol.control_columns:
+            yield self.cite(
+                "Negative controls were opened no later than the outcomes. Where five or more gave estimates, their "
+                "systematic error was fitted as a normal distribution, and used to calibrate the primary result.",
+                NEGATIVE_CONTROLS,
+                CALIBRATION,
+            )
+        for name in dict.fromkeys(name for one in protocol.analyses for name in one.sensitivity):
+            yield self.cite(METHODS[name]().describe(), *METHODS[name].references)
         for name, result in self.version.analyzed.event.results.items() if self.version.analyzed else ():
             if result.error:
                 yield f"The analysis `{name}` failed, and gave no estimate."

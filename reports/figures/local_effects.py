@@ -1,7 +1,6 @@
 """The pictures of an instrument and of a cutoff, drawn from binned means and counts."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
@@ -10,40 +9,16 @@ from analyzer.local_results import FitAtCutoff
 from designer.cutoff.density import Density
 from designer.diagnostics.compliance import InstrumentFindings
 from prespec_core.bins import Bin
-from reports.figures.canvas import BLUE, GREY, INK, ORANGE, PALE, RED, WIDTH, Canvas, Scale, shorten
+from reports.figures.canvas import BLUE, INK, ORANGE, RED, WIDTH, Canvas, shorten
+from reports.figures.plot import BOTTOM, LEFT, TOP, Plot
 
-LEFT, TOP, BOTTOM = 76, 34, 264
 SIDE_COLOURS = (ORANGE, BLUE)
-
-
-def _scale(values: Iterable[float], start: float, end: float) -> Scale:
-    low, high = min(known := list(values)), max(known)
-    margin = 0.04 * max(high - low, 1e-9 * abs(high)) or 1
-    return Scale(low - margin, high + margin, start, end)
-
-
-class _Plot(Canvas):
-    def __init__(self, description: str, xs: Iterable[float], ys: Iterable[float], across: str, up: str) -> None:
-        super().__init__(BOTTOM + 46, description)
-        self.x, self.y = _scale(xs, LEFT, WIDTH - 24), _scale(ys, BOTTOM, TOP)
-        for tick in replace(self.y, start=0, end=400).ticks():  # labels stack closer than they line up
-            self.line(LEFT, self.y(tick), self.x.end, self.y(tick), PALE)
-            self.text(LEFT - 8, self.y(tick), f"{tick:z,.8g}", "end", GREY)
-        self.text(LEFT, 12, shorten(up, 70), fill=GREY)
-        self.axis(self.x, BOTTOM, shorten(across, 80))
-
-    def dot(self, x: float, y: float, colour: str, radius: float = 3.5) -> None:
-        self.add("circle", cx=self.x(x), cy=self.y(y), r=radius, fill=colour)
-
-    def mark(self, x: float, label: str) -> None:
-        self.line(self.x(x), TOP, self.x(x), BOTTOM, GREY, stroke_dasharray="4 3")
-        self.text(self.x(x), TOP - 8, label, "middle", GREY, font_size=11)
 
 
 def first_stage_plot(findings: InstrumentFindings, instrument: str, measure: str) -> Markup:
     bins, description = findings.uptake, f"{measure}, along the instrument {instrument}."
     if len(bins) != len(findings.levels):
-        plot = _Plot(description, (one.at for one in bins), (one.mean for one in bins), instrument, measure)
+        plot = Plot(description, (one.at for one in bins), (one.mean for one in bins), instrument, measure)
         for one in bins:
             plot.dot(one.at, one.mean, BLUE)
         return plot.svg()
@@ -62,7 +37,7 @@ def anderson_rubin_plot(robust: AndersonRubin, estimate: float, effect: str) -> 
     shown = [(at, statistic) for at, statistic in robust.curve if statistic <= ceiling]
     heights = [0, 1.2 * robust.critical, *(statistic for _, statistic in shown)]
     description = "The Anderson-Rubin statistic at each effect. The set is where it lies under the critical value."
-    plot = _Plot(description, effects, heights, effect, "Anderson-Rubin statistic")
+    plot = Plot(description, effects, heights, effect, "Anderson-Rubin statistic")
     for piece in robust.pieces:
         low = effects[0] if piece.lower is None else max(piece.lower, effects[0])
         high = effects[-1] if piece.upper is None else min(piece.upper, effects[-1])
@@ -81,11 +56,11 @@ def anderson_rubin_plot(robust: AndersonRubin, estimate: float, effect: str) -> 
 
 def _at_cutoff(
     bins: Sequence[Sequence[Bin]], cutoff: float, running: str, measure: str, ends: Sequence[tuple[float, float]] = ()
-) -> _Plot:
+) -> Plot:
     """`ends` are further points that must be in view."""
     points = [*((one.at, one.mean) for side in bins for one in side), *ends]
     description = f"{measure}, in bins of {running} on each side of the cutoff."
-    plot = _Plot(description, [cutoff, *(cutoff + at for at, _ in points)], (y for _, y in points), running, measure)
+    plot = Plot(description, [cutoff, *(cutoff + at for at, _ in points)], (y for _, y in points), running, measure)
     plot.mark(cutoff, "cutoff")
     for side, colour in zip(bins, SIDE_COLOURS, strict=True):
         for one in side:
@@ -110,7 +85,7 @@ def jump_plot(fit: FitAtCutoff, bandwidth: float, cutoff: float, running: str, m
 
 def density_plot(density: Density, cutoff: float, running: str) -> Markup:
     (below, above), middle = density.counts, cutoff + density.start
-    plot = _Plot(
+    plot = Plot(
         f"A histogram of {running} on each side of the cutoff.",
         [middle - len(below) * density.width, middle + len(above) * density.width],
         [0, density.below, density.above, *below, *above],

@@ -6,6 +6,8 @@ from reports.blocks import Section
 from reports.findings import front_door, population
 from reports.findings.discontinuities import discontinuity_design, discontinuity_results
 from reports.findings.instruments import instrument_design, instrument_results
+from reports.findings.modification import modification_sections
+from reports.findings.negative_controls import control_sections
 from reports.findings.sensitivity import hidden_bias_sections
 from reports.findings.survival import survival_sections
 from studies.record.history import Version
@@ -21,6 +23,7 @@ def design_sections(version: Version) -> Iterator[Section]:
 
 def result_sections(version: Version) -> Iterator[Section]:
     """What the analyses found beside their estimates."""
+    yield from modification_sections(version)
     yield from survival_sections(version)
     yield from instrument_results(version)
     yield from discontinuity_results(version)
@@ -29,4 +32,5 @@ def result_sections(version: Version) -> Iterator[Section]:
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:
     """The negative controls, which may be open before the outcomes are, and the sensitivity analyses."""
+    yield from control_sections(version)
     yield from hidden_bias_sections(version)

@@ -8,8 +8,8 @@ from designer.strategies.discontinuity import Discontinuity
 from prespec_core.wording import names
 from reports.blocks import Block, Figure, Paragraph, Section, Table
 from reports.figures.local_effects import density_plot, jump_plot, uptake_plot
-from reports.findings.local_effects import MOST_ROWS, assumed_graph_figure, f_in_words, p_in_words, robust_set_blocks
-from reports.numbers import p_value, significant
+from reports.findings.local_effects import MOST_ROWS, assumed_graph_figure, f_in_words, robust_set_blocks
+from reports.numbers import p_in_words, p_value, significant
 from studies.record.history import Version
 
 MANY_TIES = 0.2  # the share of a side's units that repeat a value

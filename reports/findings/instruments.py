@@ -11,8 +11,8 @@ from designer.summary import DesignSummary
 from prespec_core.wording import names
 from reports.blocks import Block, Figure, Paragraph, Section, Table
 from reports.figures.local_effects import first_stage_plot
-from reports.findings.local_effects import MOST_ROWS, assumed_graph_figure, f_in_words, p_in_words, robust_set_blocks
-from reports.numbers import fixed, significant
+from reports.findings.local_effects import MOST_ROWS, assumed_graph_figure, f_in_words, robust_set_blocks
+from reports.numbers import fixed, p_in_words, significant
 from studies.record.history import Version
 
 MOST_FIGURES = 3

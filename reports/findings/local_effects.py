@@ -10,8 +10,7 @@ from designer.strategies.instrument import Instrument
 from reports.blocks import Block, Figure, Paragraph, Table
 from reports.figures.graph_drawings import draw_roles
 from reports.figures.local_effects import anderson_rubin_plot
-from reports.local_sentences import set_in_words
-from reports.numbers import p_value, significant
+from reports.numbers import p_value, set_in_words, significant
 from studies.protocol.roles import Roles
 from studies.record.history import Version
 
@@ -20,11 +19,6 @@ MOST_ROWS = 40
 
 def f_in_words(value: float) -> str:
     return "over a million" if value > 1e6 else significant(value)
-
-
-def p_in_words(value: float) -> str:
-    shown = p_value(value)
-    return f"< {shown[1:]}" if shown.startswith("<") else f"= {shown}"
 
 
 def assumed_graph_figure(version: Version, plan: Instrument | Discontinuity, role: str) -> Iterator[Block]:

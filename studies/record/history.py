@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from designer.plan import Brief
 from designer.search import chosen_plan
+from designer.summary import GateResult
 from prespec_core.errors import InputError
 from studies.protocol.loading import parse_protocol
 from studies.protocol.model import Protocol
@@ -88,10 +89,21 @@ class Version:
         return Receipt.parse(self.frozen.event.receipt, "The recorded receipt") if self.frozen else None
 
     @property
+    def gates(self) -> dict[str, GateResult]:
+        """The design's, and that of the negative controls once they are open."""
+        late = self.controls.event.controls.gate if self.controls else None
+        return {**(self.designed.event.summary.gates if self.designed else {}), **({"max_ease": late} if late else {})}
+
+    @property
     def state(self) -> State:
         return (
             "analyzed" if self.analyzed else "frozen" if self.frozen else "designed" if self.designed else "registered"
         )
+
+    def is_same_study_as(self, other: "Version") -> bool:
+        """Apart from the manuscript's text, which may rightly be written after the results."""
+        changed = set(other.protocol.sections_changed_from(self.protocol))
+        return self.registration is other.registration and changed <= {"manuscript"}
 
     @property
     def exclusions(self) -> list[events.Exclusion]:
@@ -129,7 +141,7 @@ class History:
         reasons += [reason for one in so_far if one.unlocked for reason in one.unlocked.event.not_blind]
         if not reasons and (others := [other for one in so_far for other in one.opened_by_others]):
             reasons.append(f"The same outcomes had been opened by the study `{others[0]}`.")
-        if any(one.unlocked for one in so_far[:-1]):
+        if any(one.unlocked and not one.is_same_study_as(version) for one in so_far[:-1]):
             reasons.append("The protocol was amended after the outcomes had been opened.")
         for index, one in enumerate(so_far):
             for earlier in filter(lambda earlier: earlier.controls_unlocked, so_far[:index]):
@@ -162,7 +174,8 @@ class History:
         return (
             not self.not_blind_in(first)
             and first.registration is version.registration
-            and set(version.protocol.sections_changed_from(first.protocol)) <= {"analyses", "assumptions", "title"}
+            and set(version.protocol.sections_changed_from(first.protocol))
+            <= {"analyses", "assumptions", "title", "manuscript"}
             and as_planned(first) == as_planned(version)
         )
 

@@ -23,7 +23,7 @@ def next_step(history: History, target: str) -> str:
         and last.step in ("design", "freeze")
         and (last.step == "design" or current.designed)
     )
-    if current.controls and (gate := current.controls.event.controls.gate) and gate.blocks and not current.unlocked:
+    if (gate := current.gates.get("max_ease")) and gate.blocks and not current.unlocked:
         return f'edit the protocol, then prespec amend {protocol} --reason "..."'
     if current.rolled_back:
         return f'prespec amend {protocol} --reason "..."'

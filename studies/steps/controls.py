@@ -32,7 +32,7 @@ def require_unbiased(version: Version) -> None:
             "The gate `max_ease` is judged on the negative controls, which are not open yet. The custodian releases "
             f"them with `prespec release RECEIPT --controls`, for `prespec analyze {study} --release TOKEN`."
         )
-    gate = version.controls.event.controls.gate
+    gate = version.gates.get("max_ease")
     if gate and gate.blocks:
         raise Refusal(
             f"The gate `max_ease` fails, against a limit of {gate.limit:g}. {gate.finding} {gate.remedy} To go on "
