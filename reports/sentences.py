@@ -72,7 +72,8 @@ def variance_sentence(protocol: Protocol, plan: DesignPlan) -> str:
     resampled = [one for one in protocol.analyses if one.variance == "bootstrap"]
     fixed = ", and they take any trimming or matching as fixed" * isinstance(plan, Adjusting)
     sentences = [
-        f"Standard errors are the sandwich of the stacked estimating equations, so they allow for the fitted models{fixed}."
+        "Standard errors are the sandwich of the stacked estimating equations, so they allow for the fitted "
+        f"models{fixed}."
     ] * (len(resampled) < len(protocol.analyses) and plan.strategy != "discontinuity")
     if plan.adjustment.reuses_units and not protocol.data.cluster:
         sentences.append("For a plain comparison of complete outcomes they are Abadie and Imbens\u2019s instead.")

@@ -50,7 +50,7 @@ def _estimates_table(subject: Subject, effects: list[Effect]) -> Table:
             numbers[2:] = significant(one.factor * one.inference.se), p_value(one.inference.p_value)
         if one.result.weak and one.result.anderson_rubin:
             numbers[3] = p_value(one.result.anderson_rubin.p_value)
-        adjusted = one.inference and one.inference.adjusted_p_value
+        adjusted = one.inference.adjusted_p_value if one.inference else None
         numbers += ["" if adjusted is None else p_value(adjusted)] * bool(rule)
         standing = ["prespecified" if one.result.prespecified else Alarm("post hoc")] * late
         rows.append([Name(one.name), *standing, Name(one.outcome), Name(one.scale), *pair * has_means, *numbers])

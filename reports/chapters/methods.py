@@ -177,8 +177,8 @@ class _Writer(Citations):
         yield variance_sentence(protocol, self.version.brief.plan)
         if groups := dict.fromkeys(name for one in protocol.analyses for name in one.subgroups):
             yield (
-                f"Effects within the levels of {names(groups)} were estimated under the whole study\u2019s weights, and "
-                "compared by Wald tests."
+                f"Effects within the levels of {names(groups)} were estimated under the whole study\u2019s weights, "
+                "and compared by Wald tests."
             )
         if protocol.multiplicity:
             yield f"The outcomes\u2019 p-values were adjusted by {RULE_IN_WORDS[protocol.multiplicity]}."
@@ -191,8 +191,8 @@ class _Writer(Citations):
                 NEGATIVE_CONTROLS,
                 CALIBRATION,
             )
-        for name in dict.fromkeys(name for one in protocol.analyses for name in one.sensitivity):
-            yield self.cite(METHODS[name]().describe(), *METHODS[name].references)
+        for method in dict.fromkeys(METHODS[name] for one in protocol.analyses for name in one.sensitivity):
+            yield self.cite(method().describe(), *method.references)
         for name, result in self.version.analyzed.event.results.items() if self.version.analyzed else ():
             if result.error:
                 yield f"The analysis `{name}` failed, and gave no estimate."

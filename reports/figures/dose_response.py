@@ -11,7 +11,7 @@ from reports.figures.plot import Plot
 
 def dose_response_plot(curve: Sequence[DosePoint], dose: str, outcome: str) -> Markup:
     ends = [end for one in curve for end in (one.lower, one.upper)]
-    told = f"{outcome} by {dose}, from {curve[0].mean:.3g} at the lowest dose shown to {curve[-1].mean:.3g} at the highest."
+    told = f"{outcome} by {dose}, from {curve[0].mean:.3g} at the lowest dose to {curve[-1].mean:.3g} at the highest."
     plot = Plot(told, [one.dose for one in curve], ends, dose, outcome)
 
     def points(pairs: Iterable[tuple[float, float]]) -> str:

@@ -10,7 +10,7 @@ from designer.cutoff.density import Density
 from designer.diagnostics.compliance import InstrumentFindings
 from prespec_core.bins import Bin
 from reports.figures.canvas import BLUE, INK, ORANGE, RED, WIDTH, Canvas, shorten
-from reports.figures.plot import BOTTOM, LEFT, TOP, Plot
+from reports.figures.plot import BOTTOM, LEFT, TOP, Plot, spanning
 
 SIDE_COLOURS = (ORANGE, BLUE)
 
@@ -23,7 +23,7 @@ def first_stage_plot(findings: InstrumentFindings, instrument: str, measure: str
             plot.dot(one.at, one.mean, BLUE)
         return plot.svg()
     bottom = 10 + 28 * len(bins)
-    canvas, scale = Canvas(bottom + 46, description), _scale([0, *(one.mean for one in bins)], 220, WIDTH - 24)
+    canvas, scale = Canvas(bottom + 46, description), spanning([0, *(one.mean for one in bins)], 220, WIDTH - 24)
     for row, (level, one) in enumerate(zip(findings.levels, bins, strict=True)):
         y, (left, right) = 20 + 28 * row, sorted([scale(0), scale(one.mean)])
         canvas.text(210, y, shorten(f"{instrument} = {level}", 28), "end")

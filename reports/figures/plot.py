@@ -8,7 +8,7 @@ from reports.figures.canvas import GREY, PALE, WIDTH, Canvas, Scale, shorten
 LEFT, TOP, BOTTOM = 76, 34, 264
 
 
-def _scale(values: Iterable[float], start: float, end: float) -> Scale:
+def spanning(values: Iterable[float], start: float, end: float) -> Scale:
     low, high = min(known := list(values)), max(known)
     margin = 0.04 * max(high - low, 1e-9 * abs(high)) or 1
     return Scale(low - margin, high + margin, start, end)
@@ -17,7 +17,7 @@ def _scale(values: Iterable[float], start: float, end: float) -> Scale:
 class Plot(Canvas):
     def __init__(self, description: str, xs: Iterable[float], ys: Iterable[float], across: str, up: str) -> None:
         super().__init__(BOTTOM + 46, description)
-        self.x, self.y = _scale(xs, LEFT, WIDTH - 24), _scale(ys, BOTTOM, TOP)
+        self.x, self.y = spanning(xs, LEFT, WIDTH - 24), spanning(ys, BOTTOM, TOP)
         for tick in replace(self.y, start=0, end=400).ticks():  # labels stack closer than they line up
             self.line(LEFT, self.y(tick), self.x.end, self.y(tick), PALE)
             self.text(LEFT - 8, self.y(tick), f"{tick:z,.8g}", "end", GREY)
