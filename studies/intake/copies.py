@@ -72,6 +72,18 @@ def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool
     return (fewer.size == more.size or fewer.size >= FEWEST_TELLING_VALUES) and _beyond_chance(fewer)
 
 
+def is_rescaled(column: pl.Series, outcome: Floats) -> bool:
+    """Whether it is the outcome in other units. A steady outcome's earlier values come near that, and no nearer."""
+    values = comparable(column)
+    if values is None:
+        return False
+    one, other = (each[spread_sample(each.size, 20_000)] for each in _both_known(values, outcome))
+    if min(np.unique(one).size, np.unique(other).size) < FEWEST_TELLING_VALUES:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(abs(np.corrcoef(one, other)[0, 1]) > 1 - 1e-10)
+
+
 def tells_of(known: Floats, outcome: Floats) -> bool:
     """Whether someone who has seen `known` has as good as seen the outcome."""
     one, other = _both_known(known, outcome)

@@ -20,9 +20,13 @@ def _order_by(columns: Sequence[pl.Series]) -> pl.Series:
     return keys.select(pl.arg_sort_by(keys.columns)).to_series()
 
 
-def order_by_id(ids: pl.Series) -> pl.Series:
+def require_ids(ids: pl.Series) -> None:
     if ids.null_count():
         raise InputError(f"The id `{ids.name}` is missing for {count(ids.null_count(), 'unit')}. Fill it in.")
+
+
+def order_by_id(ids: pl.Series) -> pl.Series:
+    require_ids(ids)
     # Length first, so that integers take the same order whether they are held as text or not.
     order = _order_by([ids.str.len_bytes(), ids] if ids.dtype == pl.String else [ids])
     ordered = ids.gather(order)

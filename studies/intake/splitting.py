@@ -1,6 +1,6 @@
 """Splits a source into baseline data and outcomes, in an order that does not depend on the file's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from prespec_core.model_matrix import LARGEST_NUMBER
 from prespec_core.parallel import in_parallel
 from prespec_core.progress import announce
 from prespec_core.wording import count
-from studies.intake.copies import FEWEST_TELLING_VALUES, comparable, is_copy
+from studies.intake.copies import FEWEST_TELLING_VALUES, comparable, is_copy, is_rescaled
+from studies.intake.long_table import fold_periods
 from studies.intake.ordering import order_by_id, order_by_values
 from studies.intake.outcomes import read_companion, read_outcome
 from studies.intake.source import read_source
@@ -60,11 +61,11 @@ def _trace(column: pl.Series) -> bytes:
     return canonical(["column", "" if telling else column.name.casefold(), content])
 
 
-def _refuse_copies(baseline: Iterable[pl.Series], sealed: dict[str, Floats], roles: Roles) -> None:
+def _refuse_copies(baseline: Iterable[pl.Series], sealed: Sequence[tuple[str, Floats]], roles: Roles) -> None:
     for column in baseline:
-        for name, values in sealed.items():
-            # Ids may well be dealt out in an outcome's order, and a treatment may well decide it.
-            if is_copy(column, values, recoded=column.name not in roles.structural):
+        recoded, is_earlier = not roles.may_follow_outcomes(column.name), roles.is_earlier_outcome(column.name)
+        for name, values in sealed:
+            if is_copy(column, values, recoded=recoded) or (is_earlier and is_rescaled(column, values)):
                 raise InputError(
                     f"The baseline column `{column.name}` is a copy of `{name}` ({roles.sealed[name]}), perhaps "
                     "rescaled or relabelled, so the design would not be blind. Remove it from the protocol."
@@ -101,8 +102,19 @@ def split_source(path: Path, roles: Roles) -> Intake:
     )
     screened, secrets = table.rows.len(), {name: roles.secret_inputs(name) for name in protocol.outcome_columns}
     traces = {name: [_trace(table.columns[one]) for one in inputs] for name, inputs in secrets.items()}
-    exclusions = table.restrict(protocol.trial.eligibility)
-    table.require(needed)
+    announce("Separating the outcomes from the baseline data")
+    if data.period:
+        table, by_period, outcomes, screened, exclusions = fold_periods(table)
+        guarded = [(name, row) for name, rows in outcomes.items() for row in rows]
+    else:
+        exclusions, by_period = table.restrict(protocol.trial.eligibility), []
+        table.require(needed)
+        outcomes = {one.column: _sealed_rows(table, one, roles) for one in protocol.trial.outcomes}
+        inputs = {
+            one: comparable(table.columns[one]) for name in secrets for one in secrets[name] if one not in outcomes
+        }
+        guarded = [(name, seen) for name, seen in inputs.items() if seen is not None]
+        guarded += [(name, rows[0]) for name, rows in outcomes.items()]
 
     def stored_form(name: str) -> pl.Series:
         column = table.columns[name]
@@ -110,13 +122,10 @@ def split_source(path: Path, roles: Roles) -> Intake:
             return numeric_covariate(column, table.rows)
         return as_ids(column) if name == data.id else column
 
-    announce("Separating the outcomes from the baseline data")
-    outcomes = {one.column: _sealed_rows(table, one, roles) for one in protocol.trial.outcomes}
     columns = {column.name: column for column in in_parallel(stored_form, sorted(roles.baseline))}
-    guarded = {one: comparable(table.columns[one]) for name in secrets for one in secrets[name] if one not in outcomes}
-    guarded |= {name: rows[0] for name, rows in outcomes.items()}
     table.columns.clear()
-    _refuse_copies(columns.values(), {name: seen for name, seen in guarded.items() if seen is not None}, roles)
+    _refuse_copies(columns.values(), guarded, roles)
+    columns |= {column.name: column for column in by_period}
 
     every_row = [row for rows in outcomes.values() for row in rows]
     order = order_by_id(columns[data.id]) if data.id else order_by_values([*columns.values()], every_row)

@@ -7,16 +7,19 @@ import polars as pl
 
 from designer.cohort import Cohort
 from designer.missing import Completed, complete
+from designer.strategies.differences import DifferenceInDifferences
 from prespec_core.arrays import Floats, Integers
 from prespec_core.columns import Categorical, Column, Kind, Numeric
 from prespec_core.errors import InputError
 from prespec_core.model_matrix import MOST_COLUMNS
 from prespec_core.parallel import in_parallel
 from prespec_core.wording import count, names
+from studies.intake.arms import missing_treatment, read_arms
+from studies.intake.panel_columns import long_panel, why_rows_are_needed, wide_panel
 from studies.intake.splitting import numeric_covariate
 from studies.intake.table import Table, require_unambiguous
 from studies.intake.time_zero import check_time_zero
-from studies.intake.values import GAP_WORDS, among, as_categorical, as_floats, as_ids, read_numbers
+from studies.intake.values import as_categorical, as_floats, as_ids, read_numbers
 from studies.protocol.model import Treatment
 from studies.protocol.roles import Roles
 from studies.record.events import Exclusion
@@ -63,38 +66,19 @@ def why_source_is_needed(roles: Roles, registered: Roles) -> str | None:
     for name, kind in new.covariates.items():
         if kind == "categorical" and old.covariates.get(name) == "numeric" and name in stored:
             return f"makes `{name}` categorical, which was stored as numbers"
-    return None
+    return why_rows_are_needed(roles, registered) if new.data.period else None
 
 
 def _treatment(column: pl.Series, treatment: Treatment) -> Column:
     name = treatment.column
-    gap = InputError(
-        f"The treatment `{name}` is missing for some eligible units. Fill it in, or exclude and count them with "
-        f"an eligibility criterion such as `{name} IS NOT NULL`."
-    )
     if treatment.kind == "continuous":
         dose = numeric_covariate(column)
         if dose.null_count():
-            raise gap
+            raise missing_treatment(name)
         if dose.n_unique() <= 2:
             raise InputError(f"The dose `{name}` has fewer than three values. Declare `treated` and `control` instead.")
         return Numeric(as_floats(dose))
-    coded = as_categorical(column)
-    in_arm = np.array([among(coded.levels, label) for label in treatment.arms], bool).reshape(len(treatment.arms), -1)
-    stray = [level for level, arms in zip(coded.levels, in_arm.sum(axis=0), strict=True) if arms != 1]
-    if column.null_count() or any(level in GAP_WORDS for level in stray):
-        raise gap
-    if stray:
-        raise InputError(
-            f"The treatment `{name}` holds {names(coded.levels, most=6)}, and the protocol's arms are "
-            f"{names(treatment.arms)}, the control first. Set `treated` and `control` (or `levels`) under "
-            "`trial.treatment`, and exclude any other arm under `trial.eligibility`."
-        )
-    if not (found := in_arm.any(axis=1)).all():
-        absent = treatment.arms[found.argmin()]
-        raise InputError(f"No eligible unit has `{name}` = `{absent}`. A study needs every arm: check the eligibility.")
-    arms = treatment.arms if treatment.kind == "levels" else ("control", "treated")
-    return Categorical(in_arm.argmax(axis=0).astype(np.int8)[coded.codes], arms)
+    return read_arms(column, treatment)
 
 
 def _known_propensity(column: pl.Series) -> Floats:
@@ -148,6 +132,19 @@ def _other_nodes(table: Table, roles: Roles, typed_already: set[str]) -> dict[st
     return columns
 
 
+def _strategy_columns(table: Table, roles: Roles, registered: Roles) -> tuple[Column, dict[str, Column]]:
+    """The treatment, and what else the strategy reads blind."""
+    protocol, columns = roles.protocol, table.columns
+    if protocol.data.period:
+        return long_panel(columns, roles, registered)
+    treatment = _treatment(columns[protocol.trial.treatment.column], protocol.trial.treatment)
+    if isinstance(protocol.design, DifferenceInDifferences):
+        return treatment, wide_panel(columns, roles)
+    return treatment, {
+        name: _typed(columns[name], kind, roles) for name, kind in protocol.design.baseline_columns.items()
+    }
+
+
 def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adjustment_set: list[str]) -> Units:
     protocol, data = roles.protocol, roles.protocol.data
     current = [one for one in baseline if roles.definition([one.name]) == registered.definition([one.name])]
@@ -156,14 +153,14 @@ def assemble_units(baseline: pl.DataFrame, roles: Roles, registered: Roles, adju
     exclusions = table.restrict([one for one in protocol.trial.eligibility if one.where not in applied])
     table.require([*roles.structural, *adjustment_set, *protocol.auxiliary_columns])
 
-    treatment, known = table.columns[protocol.trial.treatment.column], protocol.design.known_column
+    (treatment, auxiliary), known = _strategy_columns(table, roles, registered), protocol.design.known_column
     typed = in_parallel(lambda name: _typed(table.columns[name], protocol.covariates[name], roles), adjustment_set)
     cohort = Cohort(
-        _treatment(treatment, protocol.trial.treatment),
+        treatment,
         dict(zip(adjustment_set, typed, strict=True)),
         _clusters(table.columns[data.cluster], roles) if data.cluster else None,
         _known_propensity(table.columns[known]) if known else None,
-        {name: _typed(table.columns[name], kind, roles) for name, kind in protocol.design.baseline_columns.items()},
+        auxiliary,
     )
     if protocol.trial.dates:
         check_time_zero(table.columns, protocol.trial.dates, cohort)

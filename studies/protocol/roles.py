@@ -7,6 +7,7 @@ from functools import cached_property
 from designer.graph.dag import Dag
 from designer.graph.syntax import parse_dag
 from designer.identification import Question
+from designer.strategies.differences import DifferenceInDifferences
 from studies.protocol.model import Protocol
 from studies.sql import parse_expression
 
@@ -15,7 +16,9 @@ class Roles:
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
         data = protocol.data
-        self.structural = [name for name in (data.id, data.cluster, protocol.trial.treatment.column) if name]
+        self.structural = [
+            name for name in (data.id, data.period, data.cluster, protocol.trial.treatment.column) if name
+        ]
         self.declared = [
             *(name for outcome in protocol.trial.outcomes for name in protocol.sealed_with(outcome)),
             *self.structural,
@@ -55,6 +58,21 @@ class Roles:
         found = set(columns)
         found.update(name for name in self.derivation_order if not found.isdisjoint(self.inputs[name]))
         return found
+
+    def chooses_periods(self, criterion: str) -> bool:
+        """Whether it reads nothing but a long table's period. Any other chooses units."""
+        period, read = self.protocol.data.period, self.with_inputs(self.columns_of(criterion))
+        return period in read and set(read) <= {*self.inputs, *self.with_inputs([str(period)])}
+
+    def is_earlier_outcome(self, column: str) -> bool:
+        """Whether a stored column is a wide table's outcome from before treatment."""
+        plan = self.protocol.design
+        return isinstance(plan, DifferenceInDifferences) and column in plan.baseline_columns
+
+    def may_follow_outcomes(self, column: str) -> bool:
+        """Ids may well be dealt out in an outcome's order, a treatment decide it, and its earlier values rank alike."""
+        is_by_period = column not in self.baseline
+        return column in self.structural or is_by_period or self.is_earlier_outcome(column)
 
     def secret_inputs(self, column: str) -> list[str]:
         """The source columns that hold what is secret about an outcome."""
