@@ -1,6 +1,7 @@
 """Times difference in differences beside its peers on simulated panels, and checks that the estimates agree.
 
---python needs pyfixest and pyarrow, and --rscript needs did, data.table and jsonlite. All read the same CSV file.
+--python needs pyfixest, diff-diff and pyarrow, and --rscript needs did, data.table and jsonlite.
+All read the same CSV file.
 """
 
 import argparse
@@ -25,6 +26,15 @@ PYFIXEST = """
 import json, sys, pandas, pyfixest
 fit = pyfixest.feols("y ~ treated | unit + year", pandas.read_csv(sys.argv[1], engine="pyarrow"), vcov={"CRV1": "unit"})
 print(json.dumps({"estimate": fit.coef().iloc[0]}))
+"""
+DIFF_DIFF = """
+import json, sys, pandas, diff_diff
+panel, model = pandas.read_csv(sys.argv[1], engine="pyarrow"), diff_diff.CallawaySantAnna
+fit = model(control_group=sys.argv[2], base_period="universal").fit(
+    panel, outcome="y", unit="unit", time="year", first_treat="first", covariates=sys.argv[3:] or None
+)
+fit.aggregate("event_study")
+print(json.dumps({"estimate": fit.overall_att}))
 """
 
 
@@ -60,6 +70,7 @@ def compare(folder: Path, job: str, rows: int, asked: argparse.Namespace) -> Non
     formula = "~" + ("+".join(COVARIATES * adjusted) or "1")
     commands = {
         "prespec": [sys.executable, "-m", "prespec", "run", folder / "panel.yaml", "--json"],
+        "diff-diff": [asked.python, "-c", DIFF_DIFF, source, comparison, *COVARIATES * adjusted],
         "did": [
             asked.rscript,
             Path(__file__).resolve().with_suffix(".R"),

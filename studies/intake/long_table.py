@@ -65,21 +65,21 @@ class _Folder:
     def _lay_out(self, periods: Integers) -> Integers:
         runs = self.table.columns[self.id].rle().struct.unnest()  # a unit's rows are often together
         ids = as_ids(runs["value"])
-        distinct = ids.unique(maintain_order=True)
-        places = ids.replace_strict(distinct, pl.int_range(distinct.len(), eager=True))
-        units = places.to_numpy().repeat(runs["len"].to_numpy())
-        if distinct.len() * len(self.periods) > MOST_CELLS_A_ROW * units.size:
+        places = ids.rank("dense").to_numpy()
+        units, size = (places - 1).repeat(runs["len"].to_numpy()), int(places.max())
+        if size * len(self.periods) > MOST_CELLS_A_ROW * units.size:
             raise InputError(
                 f"Most units of `{self.id}` have rows in few of the {len(self.periods)} periods, so this is no panel. "
                 "Check `data.id`, or aggregate the rows to units that are seen in every period."
             )
-        grid, rows = np.full((len(self.periods), distinct.len()), NO_ROW), np.arange(units.size)
+        grid, rows = np.full((len(self.periods), size), NO_ROW), np.arange(units.size)
         grid[periods, units] = rows
         if (repeats := np.flatnonzero(grid[periods, units] != rows)).size:
+            unit, period = self.table.columns[self.id][int(repeats[0])], self.periods[periods[repeats[0]]]
             raise InputError(
-                f"The id `{self.id}` repeats within a period in {count(repeats.size, 'row')}, such as "
-                f"`{distinct[int(units[repeats[0]])]}` in {self.periods[periods[repeats[0]]]}. Give each unit one row "
-                "a period. If the rows are different units of one group, name the column as `data.cluster` instead."
+                f"The id `{self.id}` repeats within a period in {count(repeats.size, 'row')}, such as `{unit}` in "
+                f"{period}. Give each unit one row a period. "
+                "If the rows are different units of one group, name the column as `data.cluster` instead."
             )
         return grid
 

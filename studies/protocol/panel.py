@@ -66,8 +66,8 @@ def _long_problems(roles: Roles, period: str) -> Iterator[Problem]:
                 "`missing: weight` is not for a long table: it does not show whether a unit that left went on to be "
                 "treated. Use `missing: exclude`.",
             )
-    for index, (criterion, columns) in enumerate(zip(protocol.trial.eligibility, roles.criteria, strict=True)):
-        if period in roles.with_inputs(columns) and not roles.chooses_periods(criterion.where):
+    for index, columns in enumerate(roles.criteria):
+        if any(roles.follow_the_period([name]) for name in columns) and not roles.follow_the_period(columns):
             yield Problem(
                 ("trial", "eligibility", index),
                 f"A criterion chooses periods, by `{period}` alone, or units, by their first period's values. This "

@@ -59,10 +59,14 @@ class Roles:
         found.update(name for name in self.derivation_order if not found.isdisjoint(self.inputs[name]))
         return found
 
-    def chooses_periods(self, criterion: str) -> bool:
-        """Whether it reads nothing but a long table's period. Any other chooses units."""
-        period, read = self.protocol.data.period, self.with_inputs(self.columns_of(criterion))
+    def follow_the_period(self, columns: Iterable[str]) -> bool:
+        """Whether a long table's period alone decides them."""
+        period, read = self.protocol.data.period, self.with_inputs(columns)
         return period in read and set(read) <= {*self.inputs, *self.with_inputs([str(period)])}
+
+    def chooses_periods(self, criterion: str) -> bool:
+        """Any other criterion chooses units."""
+        return self.follow_the_period(self.columns_of(criterion))
 
     def is_earlier_outcome(self, column: str) -> bool:
         """Whether a stored column is a wide table's outcome from before treatment."""
