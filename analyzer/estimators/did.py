@@ -20,8 +20,8 @@ from prespec_core.formula import parse_formula
 from prespec_core.terms import variables_in
 
 _PROVISOS = {
-    Estimand.ATT: "without treatment, the treated would have changed as the untreated did",
-    Estimand.ATC: "with treatment, the controls would have changed as the treated did",
+    Estimand.ATT: "the treated, without treatment, would have changed as the untreated did",
+    Estimand.ATC: "the controls, with treatment, would have changed as the treated did",
     Estimand.ATE: "each arm, under the other's treatment, would have changed as the other did",
 }
 
@@ -81,7 +81,7 @@ class Did(ModelBased):
         panel = panel_in(frozen, sample.outcome.column)
         average = ", averaged over the periods of treatment" if panel.end - panel.cohorts[0] > 1 else ""
         alike = ", among units with the same covariates" if frozen.terms(self.terms) else ""
-        return f"That is a difference in changes{average}. It is the effect if, {_PROVISOS[frozen.estimand]}{alike}."
+        return f"That is a difference in changes{average}. It is the effect if {_PROVISOS[frozen.estimand]}{alike}."
 
     def describe(self, kind: TreatmentKind) -> str:
         others = "never treated" if self.comparison == "never_treated" else "not yet treated"

@@ -26,7 +26,7 @@ def differenced(question: Question) -> tuple[Question, list[Path]]:
             path = effect.open_path(effect.canonical_set(question.covariates))
             if path is None:
                 break
-            entry = next(at for at, node in enumerate(path.nodes) if node in effect.causal_nodes)
+            entry = next(at for at, node in enumerate(path.nodes) if node in {*effect.causal_nodes, *effect.outcomes})
             cut = _without_last_step(dag, path.nodes[entry - 1], path.arrows[entry - 1], path.nodes[entry])
             if cut == dag:  # it comes through a consequence of the outcome, which differencing does not undo
                 break

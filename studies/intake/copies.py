@@ -54,8 +54,18 @@ def _beyond_chance(counts: np.ndarray) -> bool:
     return counts.size > 20 or math.lgamma(counts.sum() + 1) - sum(math.lgamma(n + 1) for n in counts) > BEYOND_CHANCE
 
 
+def _start_apart(column: pl.Series, outcome: Floats) -> bool:
+    """A quick way out, since a panel sets each of its periods against every other."""
+    if column.dtype not in (pl.Float64, pl.Int8):
+        return False
+    one, other = column.head(32).to_numpy(), outcome[:32]
+    return bool(((one < other) | (one > other)).any())
+
+
 def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool:
     """Whether the column equals the outcome or, with `recoded`, is it rescaled, rounded or relabelled."""
+    if not recoded and _start_apart(column, outcome):
+        return False
     for most in (200, 20_000, outcome.size):  # a sample settles nearly every column
         rows = spread_sample(outcome.size, most)
         values = comparable(column.gather_every(rows.step))

@@ -42,6 +42,11 @@ def test_steady_confounding_is_excused_and_bad_controls_are_left_out(here):
     assert "mediator" in found["left_out"]["dose"] and "collider" in found["left_out"]["bias"]
 
 
+def test_an_outcome_that_the_treatment_does_not_reach_may_be_confounded_too(here):
+    dag = "dag { U [latent]; {U age} -> {drug score} }"
+    assert here.ask("check", here.edit(**long(dag=dag)))["identification"]["adjustment_set"] == ["age"]
+
+
 @pytest.mark.parametrize(
     ("graph", "words"),
     [
