@@ -75,7 +75,7 @@ def experiment(name, estimand="ATT", **settings):
         "design": {"strategy": "difference_in_differences"},
         "analyses": [{"name": one, "estimator": "did", "comparison": one} for one in comparisons],
     }
-    return Experiment(name, protocol, partial(world, **settings), runs=2000)
+    return Experiment(name, protocol, partial(world, **settings), runs=2000 // len(comparisons))
 
 
 STAGGERED = (2, 3, 5, 6)
