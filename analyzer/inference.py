@@ -16,9 +16,9 @@ from pydantic import BaseModel
 from analyzer.sample import FrozenDesign, Sample, Weights
 from designer.design import NO_SET
 from designer.equations import Equations
-from prespec_core.arrays import Floats, Integers
+from prespec_core.arrays import Floats
 from prespec_core.errors import Refusal
-from prespec_core.linear_algebra import independent_columns, inverse
+from prespec_core.sandwich import clustered, wald_p_value
 
 Measure = Literal["difference", "ratio", "odds_ratio", "hazard_ratio", "rmst_difference"]
 MANY_CLUSTERS = 50
@@ -89,27 +89,18 @@ def influence_values(means: ArmMeans, frozen: FrozenDesign) -> Floats:
     return influence if means.by_log_odds is None else influence + frozen.through_scores(means.by_log_odds)
 
 
-def _clustered(influence: Floats, clusters: Integers) -> Floats:
-    present = np.bincount(clusters) > 0
-    totals, number = np.array([np.bincount(clusters, row)[present] for row in influence]), int(present.sum())
-    if number < 2:
-        raise Refusal("The units form a single cluster or matched set, so no variance can be estimated.")
-    spread: Floats = totals @ totals.T * (number / (number - 1))
-    return spread
-
-
 def covariance(influence: Floats, frozen: FrozenDesign) -> Floats:
     """Of estimates with these influence values, a row each."""
     sets, clusters = frozen.dependence.clusters, frozen.clusters
     if sets is None:
-        return influence @ influence.T if clusters is None else _clustered(influence, clusters)
+        return clustered(influence, clusters)
     sets = np.where(sets == NO_SET, sets.max() + np.cumsum(sets == NO_SET), sets)
     if clusters is None:
-        return _clustered(influence, sets)
+        return clustered(influence, sets)
     # Matched sets cross the clusters (Cameron, Gelbach and Miller 2011); the floor keeps it positive.
     both = np.unique(sets * (int(clusters.max()) + 1) + clusters, return_inverse=True)[1]
-    one_way = _clustered(influence, sets), _clustered(influence, clusters)
-    two_way = one_way[0] + one_way[1] - _clustered(influence, both)
+    one_way = clustered(influence, sets), clustered(influence, clusters)
+    two_way = one_way[0] + one_way[1] - clustered(influence, both)
     return max(*one_way, *[two_way] * bool(np.linalg.eigvalsh(two_way).min() > 0), key=np.trace)
 
 
@@ -162,17 +153,7 @@ def estimate_of(effect: float, influence: Floats, sample: Sample, measure: Measu
 
 def joint_p_value(effects: Floats, influence: Floats, sample: Sample) -> float | None:
     """Wald's test that the effects are all 0: None where the clusters are too few for so many."""
-    from scipy.special import chdtrc, fdtrc
-
-    spread, freedom = covariance(influence, sample.frozen), degrees_of_freedom(sample)
-    used = independent_columns(spread)
-    statistic, tested = float(effects @ inverse(spread, used) @ effects), int(used.sum())
-    if not 0 < tested <= freedom:
-        return None
-    if math.isinf(freedom):
-        return float(chdtrc(tested, statistic))
-    left = freedom - tested + 1  # Hotelling's
-    return float(fdtrc(tested, left, statistic * left / (freedom * tested)))
+    return wald_p_value(effects, covariance(influence, sample.frozen), degrees_of_freedom(sample))
 
 
 def effects_of(means: ArmMeans, measure: Measure) -> tuple[Floats, Floats]:

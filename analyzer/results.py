@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from analyzer.estimators.base import Estimator
+from analyzer.event_study import EventEffect
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign, Sample
+from designer.panel.pooling import LeadTest
 from prespec_core.arrays import Floats, guarded_arithmetic
 from prespec_core.errors import PrespecError, Refusal
 from prespec_core.parallel import reproducible_arithmetic
@@ -38,6 +40,8 @@ class Result(BaseModel):
     upper: float | None = None
     p_value: float | None = None
     contrasts: dict[str, Estimate] | None = None
+    event_time: dict[str, EventEffect] | None = None
+    leads: LeadTest | None = None
     arms: list[ArmOutcome]
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose

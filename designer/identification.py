@@ -38,7 +38,10 @@ class Question:
 def assumed_graph(question: Question, strategy: str) -> Dag:
     effects = list(question.outcomes) if strategy == "randomized" else [question.treatment, *question.outcomes]
     edges = [(covariate, effect) for covariate in question.covariates for effect in effects]
-    return Dag((), ()).with_edges([*edges, *((question.treatment, outcome) for outcome in question.outcomes)])
+    unmeasured = [(question.treatment, one) for one in question.outcomes if strategy == "difference_in_differences"]
+    return Dag((), (), tuple(unmeasured)).with_edges(
+        [*edges, *((question.treatment, outcome) for outcome in question.outcomes)]
+    )
 
 
 def effects_of(question: Question, dag: Dag) -> list[Criterion]:

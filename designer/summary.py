@@ -6,6 +6,7 @@ from designer.diagnostics.balance import Balance
 from designer.diagnostics.groups import GroupBalance
 from designer.diagnostics.overlap import Overlap
 from designer.diagnostics.shapes import Product
+from designer.panel.findings import PanelFindings
 
 
 class GateResult(BaseModel):
@@ -59,6 +60,7 @@ class DesignSummary(BaseModel):
     shapes_sampled: bool = False  # distances and products come from a sample of a large arm
     strata: dict[str, GroupBalance] = {}
     subgroups: dict[str, dict[str, GroupBalance]] = {}
+    panel: PanelFindings | None = None
 
     @property
     def blocking_gates(self) -> dict[str, GateResult]:

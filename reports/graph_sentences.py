@@ -13,6 +13,12 @@ def identification_sentence(identification: Identification) -> str:
     if identification.strategy == "randomized":
         return "Treatment was assigned at random, so the effect is identified without adjustment."
     adjusted = join(identification.adjustment_set, most=40)
+    if identification.strategy == "difference_in_differences":
+        graph = "The protocol has no graph, so one was assumed. " * identification.graph_assumed
+        return (
+            f"{graph}Whatever confounds the treatment{f', beyond {adjusted},' if adjusted else ''} is taken to have "
+            "the same effect on the outcome in every period, so that it cancels in the change."
+        )
     if identification.graph_assumed:
         if not adjusted:
             return "The protocol has no graph and no covariates, so it assumes that nothing confounds the treatment."

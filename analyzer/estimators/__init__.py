@@ -6,12 +6,13 @@ from pydantic import Field
 
 from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
+from analyzer.estimators.did import Did
 from analyzer.estimators.difference import Difference
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
 from analyzer.estimators.regression import Regression
 from analyzer.estimators.standardization import Standardization
 
-AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw
+AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw | Did
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
 

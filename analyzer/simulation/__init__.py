@@ -4,10 +4,12 @@ from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign
 from analyzer.simulation.base import Simulator
 from analyzer.simulation.confounded import Confounded
+from analyzer.simulation.trending import Trending
 
 _BY_STRATEGY: dict[str, type[Simulator]] = {
     "backdoor": Confounded,
     "randomized": Confounded,
+    "difference_in_differences": Trending,
 }
 
 

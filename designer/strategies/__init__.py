@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from designer.strategies.backdoor import Backdoor
+from designer.strategies.differences import DifferenceInDifferences
 from designer.strategies.randomized import Randomized
 from prespec_core.settings import defaulting
 
-AnyStrategy = Backdoor | Randomized
+AnyStrategy = Backdoor | Randomized | DifferenceInDifferences
 Strategy = Annotated[AnyStrategy, Field(discriminator="strategy"), defaulting("strategy", "backdoor")]

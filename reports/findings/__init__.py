@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 
 from reports.blocks import Section
+from reports.findings.differences import event_study_sections, panel_sections
 from studies.record.history import Version
 
 
 def design_sections(version: Version) -> Iterator[Section]:
     """The strategy's assumptions, and what its blind diagnostics found."""
-    yield from ()
+    yield from panel_sections(version)
 
 
 def result_sections(version: Version) -> Iterator[Section]:
     """What the analyses found beside their estimates."""
-    yield from ()
+    yield from event_study_sections(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:

@@ -101,10 +101,13 @@ def seen_before(new: Holdings, old: Holdings) -> Iterator[str]:
                 or any(tells_of(known[theirs], values[ours]) for ours, theirs in alignments)
             ):
                 yield f"The outcome `{name}` had been opened, as `{earlier}`, {by}."
-        for column in old.baseline:
-            recoded = column.name not in old.roles.structural
-            if (same_source and inputs == {column.name}) or any(
-                is_copy(column.gather(theirs), values[ours], recoded=recoded) for ours, theirs in alignments
+    secrets = {name: set(new.roles.secret_inputs(name)) for name in new.outcomes}
+    for column in old.baseline:
+        recoded = not old.roles.may_follow_outcomes(column.name)
+        aligned = [(column.gather(theirs), ours) for ours, theirs in alignments]
+        for name, values in new.outcome_rows():
+            if (same_source and secrets[name] == {column.name}) or any(
+                is_copy(stored, values[ours], recoded=recoded) for stored, ours in aligned
             ):
                 yield f"The outcome `{name}` had been stored in the clear, as `{column.name}`, {by}."
 
@@ -137,9 +140,9 @@ def compare_with_earlier(store: Store, new: Holdings, key: KeyFile, earlier: Ite
         guarded = [(name, values) for name, values in old.outcome_rows() if ours or name not in opened]
         for mine, theirs in alignments:
             for column in new.baseline:
-                recoded = column.name not in new.roles.structural
+                recoded, aligned = not new.roles.may_follow_outcomes(column.name), column.gather(mine)
                 for name, values in guarded:
-                    if is_copy(column.gather(mine), values[theirs], recoded=recoded):
+                    if is_copy(aligned, values[theirs], recoded=recoded):
                         raise _comes_back(column.name, f"the outcome `{name}`", seal.study)
         # A study's own unlocks are in its history already.
         visible = {} if ours else {name: old.outcomes[name] for name in opened}

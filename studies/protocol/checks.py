@@ -16,6 +16,7 @@ from prespec_core.terms import kind_faults, variables_in
 from prespec_core.wording import did_you_mean, names
 from studies.protocol.data import EVERY_COLUMN
 from studies.protocol.model import Protocol
+from studies.protocol.panel import panel_problems
 from studies.protocol.roles import Roles
 
 
@@ -34,6 +35,7 @@ def column_problems(roles: Roles) -> Iterator[Problem]:
         )
     else:
         yield from _leaks(roles)
+        yield from panel_problems(roles)
 
 
 def _name_problems(roles: Roles) -> Iterator[Problem]:

@@ -7,6 +7,7 @@ import polars as pl
 from prespec_core.columns import Column, Numeric
 from prespec_core.errors import InputError
 from studies.files import require_replaceable, writing
+from studies.intake.panel_columns import sealed_names
 from studies.study import Study, design_table
 
 _HEADER = "id,treatment,kept,propensity,weight,set\n"
@@ -39,8 +40,11 @@ def rows_frame(study: Study) -> pl.DataFrame:
     """The design beside the baseline data and, once they are unlocked, the outcomes."""
     version = study.current
     baseline = study.table(version.registration.event.baseline)[study.units(version).stored_rows]
-    protocol, opened = version.protocol, study.outcomes(version) if version.unlocked else {}
-    named = (zip(protocol.sealed_with(protocol.outcome(name)), rows, strict=True) for name, rows in opened.items())
+    opened = study.outcomes(version) if version.unlocked else {}
+    named = (
+        zip(sealed_names(baseline.columns, version.registration.roles, name), rows, strict=True)
+        for name, rows in opened.items()
+    )
     outcomes = pl.DataFrame({name: row for rows in named for name, row in rows}, nan_to_null=True)
     parts = {"design": design_frame(study), "baseline": baseline, "outcome": outcomes}
     return pl.DataFrame([column.alias(f"{part}.{column.name}") for part, frame in parts.items() for column in frame])
