@@ -18,8 +18,7 @@ from designer.design import NO_SET
 from designer.equations import Equations
 from prespec_core.arrays import Floats
 from prespec_core.errors import Refusal
-from prespec_core.linear_algebra import independent_columns, inverse
-from prespec_core.sandwich import freedom_among, spread_of, wald_p_value
+from prespec_core.sandwich import freedom_among, joint_test, spread_of
 
 Measure = Literal["difference", "ratio", "odds_ratio", "hazard_ratio", "rmst_difference"]
 Z_95 = NormalDist().inv_cdf(0.975)
@@ -159,10 +158,7 @@ def estimate_of(effect: float, influence: Floats, sample: Sample, measure: Measu
 
 def joint_p_value(effects: Floats, influence: Floats, sample: Sample) -> float | None:
     """Wald's test that the effects are all 0: None where the clusters are too few for so many."""
-    spread, freedom = covariance(influence, sample.frozen), degrees_of_freedom(sample)
-    used = independent_columns(spread)
-    statistic, tested = float(effects @ inverse(spread, used) @ effects), int(used.sum())
-    return wald_p_value(statistic, tested, freedom) if 0 < tested <= freedom else None
+    return joint_test(effects, covariance(influence, sample.frozen), degrees_of_freedom(sample))
 
 
 def effects_of(means: ArmMeans, measure: Measure) -> tuple[Floats, Floats]:

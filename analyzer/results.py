@@ -11,6 +11,7 @@ from analyzer.anderson_rubin import AndersonRubin
 from analyzer.bootstrap import bootstrapped
 from analyzer.dose_response import DosePoint
 from analyzer.estimators.base import Estimator
+from analyzer.event_study import EventEffect
 from analyzer.front_door.findings import FrontDoorFindings
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.information import require_information
@@ -21,6 +22,7 @@ from analyzer.sample import FrozenDesign, Sample
 from analyzer.sensitivity import Sensitivity, assess
 from analyzer.subgroups import Interaction, Subgroup, subgroup_fields
 from analyzer.survival.curves import Curves, Proportionality
+from designer.panel.pooling import LeadTest
 from prespec_core.arrays import Floats, guarded_arithmetic
 from prespec_core.errors import PrespecError
 from prespec_core.parallel import reproducible_arithmetic, share_out
@@ -51,6 +53,8 @@ class Result(BaseModel):
     adjusted_p_value: float | None = None
     calibrated: Estimate | None = None  # by the negative controls
     contrasts: dict[str, Estimate] | None = None
+    event_time: dict[str, EventEffect] | None = None
+    leads: LeadTest | None = None
     arms: list[ArmOutcome]
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose

@@ -9,6 +9,7 @@ from designer.diagnostics.groups import GroupBalance
 from designer.diagnostics.histograms import Histogram
 from designer.diagnostics.overlap import Overlap
 from designer.diagnostics.shapes import Product
+from designer.panel.findings import PanelFindings
 from designer.population.findings import PopulationFindings
 
 
@@ -70,6 +71,7 @@ class DesignSummary(BaseModel):
     cutoff: CutoffFindings | None = None
     outside: PopulationFindings | None = None
     crossing_ess: dict[str, float] = {}  # a front door's arms, each weighted to the other's covariates
+    panel: PanelFindings | None = None
 
     @property
     def blocking_gates(self) -> dict[str, GateResult]:

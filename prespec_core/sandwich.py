@@ -7,6 +7,7 @@ import numpy as np
 
 from prespec_core.arrays import Flags, Floats, Integers
 from prespec_core.errors import Refusal
+from prespec_core.linear_algebra import independent_columns, inverse
 
 MANY_CLUSTERS = 50
 
@@ -43,3 +44,10 @@ def wald_p_value(statistic: float, tested: int, freedom: float) -> float:
         return float(chdtrc(tested, statistic))
     left = freedom - tested + 1
     return float(fdtrc(tested, left, statistic * left / (freedom * tested)))
+
+
+def joint_test(effects: Floats, spread: Floats, freedom: float) -> float | None:
+    """Wald's test that the effects are all 0: None where the degrees of freedom are too few for so many."""
+    used = independent_columns(spread)
+    statistic, tested = float(effects @ inverse(spread, used) @ effects), int(used.sum())
+    return wald_p_value(statistic, tested, freedom) if 0 < tested <= freedom else None

@@ -7,6 +7,7 @@ from pydantic import Field
 from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
 from analyzer.estimators.cox import Cox
+from analyzer.estimators.did import Did
 from analyzer.estimators.difference import Difference
 from analyzer.estimators.front_door import FrontDoorFormula
 from analyzer.estimators.g_estimation import GEstimation
@@ -37,6 +38,7 @@ AnyEstimator = (
     | TwoStage
     | LocalLinear
     | FrontDoorFormula
+    | Did
 )
 
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]

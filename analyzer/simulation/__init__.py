@@ -7,6 +7,7 @@ from analyzer.simulation.confounded import Confounded
 from analyzer.simulation.event_times import EventTimes
 from analyzer.simulation.local import Discontinuous, Instrumental
 from analyzer.simulation.mediated import Mediated
+from analyzer.simulation.trending import Trending
 
 _BY_STRATEGY: dict[str, type[Simulator]] = {
     "backdoor": Confounded,
@@ -14,6 +15,7 @@ _BY_STRATEGY: dict[str, type[Simulator]] = {
     "instrument": Instrumental,
     "discontinuity": Discontinuous,
     "front_door": Mediated,
+    "difference_in_differences": Trending,
 }
 
 

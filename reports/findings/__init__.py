@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from reports.blocks import Section
 from reports.findings import front_door, population
+from reports.findings.differences import event_study_sections, panel_sections
 from reports.findings.discontinuities import discontinuity_design, discontinuity_results
 from reports.findings.instruments import instrument_design, instrument_results
 from reports.findings.modification import modification_sections
@@ -19,6 +20,7 @@ def design_sections(version: Version) -> Iterator[Section]:
     yield from discontinuity_design(version)
     yield from front_door.design_sections(version)
     yield from population.design_sections(version)
+    yield from panel_sections(version)
 
 
 def result_sections(version: Version) -> Iterator[Section]:
@@ -28,6 +30,7 @@ def result_sections(version: Version) -> Iterator[Section]:
     yield from instrument_results(version)
     yield from discontinuity_results(version)
     yield from front_door.result_sections(version)
+    yield from event_study_sections(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:

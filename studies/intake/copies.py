@@ -54,8 +54,18 @@ def _beyond_chance(counts: np.ndarray) -> bool:
     return counts.size > 20 or math.lgamma(counts.sum() + 1) - sum(math.lgamma(n + 1) for n in counts) > BEYOND_CHANCE
 
 
+def _start_apart(column: pl.Series, outcome: Floats) -> bool:
+    """A quick way out, since a panel sets each of its periods against every other."""
+    if column.dtype not in (pl.Float64, pl.Int8):
+        return False
+    one, other = column.head(32).to_numpy(), outcome[:32]
+    return bool(((one < other) | (one > other)).any())
+
+
 def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool:
     """Whether the column equals the outcome or, with `recoded`, is it rescaled, rounded or relabelled."""
+    if not recoded and _start_apart(column, outcome):
+        return False
     for most in (200, 20_000, outcome.size):  # a sample settles nearly every column
         rows = spread_sample(outcome.size, most)
         values = comparable(column.gather_every(rows.step))
@@ -70,6 +80,18 @@ def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool
     if np.array_equal(one, other) and one.size == np.count_nonzero(~np.isnan(outcome)):
         return True
     return (fewer.size == more.size or fewer.size >= FEWEST_TELLING_VALUES) and _beyond_chance(fewer)
+
+
+def is_rescaled(column: pl.Series, outcome: Floats) -> bool:
+    """Whether it is the outcome in other units. A steady outcome's earlier values come near that, and no nearer."""
+    values = comparable(column)
+    if values is None:
+        return False
+    one, other = (each[spread_sample(each.size, 20_000)] for each in _both_known(values, outcome))
+    if min(np.unique(one).size, np.unique(other).size) < FEWEST_TELLING_VALUES:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(abs(np.corrcoef(one, other)[0, 1]) > 1 - 1e-10)
 
 
 def tells_of(known: Floats, outcome: Floats) -> bool:

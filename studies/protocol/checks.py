@@ -18,6 +18,7 @@ from prespec_core.wording import did_you_mean, names
 from studies.protocol.control_checks import control_problems
 from studies.protocol.data import EVERY_COLUMN
 from studies.protocol.model import Protocol
+from studies.protocol.panel import panel_problems
 from studies.protocol.roles import Roles
 
 
@@ -37,6 +38,7 @@ def column_problems(roles: Roles) -> Iterator[Problem]:
     else:
         yield from _leaks(roles)
         yield from control_problems(roles)
+        yield from panel_problems(roles)
 
 
 def _name_problems(roles: Roles) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """Checks the gates, tries the plan on simulated outcomes, and locks both."""
 
 from analyzer.dry_run import dry_run
+from designer.strategies.adjusting import Adjusting
 from designer.summary import DesignSummary
 from prespec_core.errors import InputError, Refusal
 from prespec_core.progress import announce
@@ -11,10 +12,10 @@ from studies.steps.verifying import check_record
 from studies.study import Study
 
 
-def _require_gates(summary: DesignSummary, searched: bool) -> None:
+def _require_gates(summary: DesignSummary, could_search: bool) -> None:
     if blocking := summary.blocking_gates:
         lines = [f"The gate `{name}` fails. {gate.finding} {gate.remedy}" for name, gate in blocking.items()]
-        if not searched:
+        if could_search:
             lines.append("To have prespec look for a design that passes, set `design.search: auto`.")
         lines.append(
             "The design is not frozen, and no outcome was opened. To go on regardless, put a reason on record: "
@@ -32,7 +33,7 @@ def freeze_study(study: Study) -> Receipt:
         study.design(version)
         assert version.designed
         designed = version.designed.event
-        _require_gates(designed.summary, searched=bool(designed.tried))
+        _require_gates(designed.summary, could_search=isinstance(protocol.design, Adjusting) and not designed.tried)
         announce("Trying the plan on simulated outcomes")
         dry_run(study.frozen_design(version), protocol.trial.outcomes, protocol.analyses, protocol.seed)
     check_record(study)
