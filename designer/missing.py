@@ -1,8 +1,6 @@
 """Covariates with gaps: refused, excluded or marked, and always counted."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -26,12 +24,14 @@ class Completed:
     eligible_arms: Integers
     gaps: dict[str, int] = field(default_factory=dict)
     indicators: dict[str, str] = field(default_factory=dict)  # covariate -> the column that marks its gaps
+    _bridges: dict[Terms, Bridge] = field(default_factory=dict, init=False)
 
-    @cached_property
-    def bridge(self) -> Callable[[Terms], Bridge | None]:
+    def bridge(self, terms: Terms) -> Bridge | None:
         """To the outside sample, given the propensity terms. A design and its analyses share the one fit."""
-        cohort = self.cohort
-        return lru_cache(1)(lambda terms: Bridge(cohort, cohort.outside, terms) if cohort.outside else None)
+        if self.cohort.outside and terms not in self._bridges:
+            self._bridges.clear()
+            self._bridges[terms] = Bridge(self.cohort, self.cohort.outside, terms)
+        return self._bridges.get(terms)
 
     def with_indicators(self, terms: Terms) -> Terms:
         used = variables_in(terms)

@@ -80,7 +80,7 @@ def test_data_go_once_no_key_goes_and_no_outcome_before_the_unlock(here, loopbac
 
 
 def wait_until_busy(loopback):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 60
     while time.monotonic() < deadline:
         for worker in list(loopback.scheduler.workers.values()):
             if any("run_batch" in str(task.key) for task in list(worker.processing)):

@@ -102,7 +102,7 @@ def test_positivity_names_what_decides_the_treatment(here, data, treatment, says
         ({**LEVELS, "trial__estimand": "ATT"}, "the ATE"),
         ({**LEVELS, "design__adjust": {"method": "exact"}}, "`method: weighting`"),
         ({**DOSE, "design__trim": {"rule": "crump"}}, "no trimming"),
-        ({**DOSE, "analyses": [{"name": "a", "estimator": "aipw"}]}, "`difference` or `regression`"),
+        ({**DOSE, "analyses": [{"name": "a", "estimator": "aipw"}]}, "`difference`, `regression` or `msm`"),
     ],
 )
 def test_what_needs_two_arms_is_refused_by_check(here, changes, says):

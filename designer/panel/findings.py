@@ -16,6 +16,7 @@ from designer.panel.pooling import Draws, LeadTest, Pool, comparisons, judge_lea
 from designer.propensity.base import Scores
 from prespec_core.arrays import guarded_arithmetic
 from prespec_core.errors import Refusal
+from prespec_core.sandwich import spread_of
 from prespec_core.terms import main_effects
 
 

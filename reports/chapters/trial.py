@@ -22,14 +22,6 @@ def outcome_name(outcome: Outcome) -> str:
     return outcome.label or f"`{outcome.column}`"
 
 
-def strategy_in_words(strategy: str) -> str:
-    return {
-        "instrument": "an instrumental variable",
-        "front_door": "the front-door criterion",
-        "discontinuity": "a regression discontinuity",
-    }.get(strategy, strategy.replace("_", " "))
-
-
 def outcomes_by_role(protocol: Protocol) -> dict[str, list[Outcome]]:
     roles: dict[str, list[Outcome]] = {}
     for place, outcome in enumerate(protocol.trial.outcomes):
@@ -63,12 +55,9 @@ def _strategies(subject: Subject) -> tuple[str, str]:
 def _assignment(subject: Subject) -> tuple[str, str]:
     identification = subject.version.recorded.event.identification
     adjusted = names(identification.adjustment_set, most=12)
-    inferred = {
-        "randomized": "At random.",
-        "backdoor": f"Observed, and taken to be as good as random{f' given {adjusted}' * bool(adjusted)}.",
-    }.get(
-        identification.strategy, f"Observed. The effect is identified by {strategy_in_words(identification.strategy)}."
-    )
+    inferred = f"{subject.protocol.design.assignment}."
+    if identification.strategy == "backdoor":
+        inferred = f"Observed, and taken to be as good as random{f' given {adjusted}' * bool(adjusted)}."
     return "At random, at time zero.", "\n".join(filter(None, [subject.protocol.trial.assignment, inferred]))
 
 
