@@ -1,17 +1,24 @@
 """The README's protocol and commands work, and the docs name what exists."""
 
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 from typing import get_args
 
+import pytest
+
+import prespec
 from analyzer.estimators import AnyEstimator
 from designer.adjustment import AnyAdjustment
 from designer.gates import GateName
 from designer.propensity import AnyPropensity
 from designer.trimming import AnyTrimming
 from prespec.cli import app
+from studies.protocol.document import read_document
+from studies.protocol.model import Protocol
+from tests.support import PROTOCOL
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -25,6 +32,46 @@ def test_the_readmes_study_runs_step_by_step(here):
         here.ask(*shlex.split(line, comments=True)) for line in re.findall("(?m)^prespec (.*quitting.*)", README)
     ]
     assert answers[-1]["verified"] and answers[-1]["state"] == "analyzed"
+
+
+def blocks_in(page):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page)
+
+
+def test_the_tutorial_ends_in_a_verified_prespecified_result(here):
+    shutil.copy(ROOT / "studies/examples/nhefs/nhefs.csv", here.folder)
+    written = ""
+    for language, text in blocks_in((ROOT / "docs/tutorial.md").read_text(encoding="utf-8")):
+        if language == "yaml":
+            (here.folder / "mine.yaml").write_text(written := written + text)
+        else:
+            answers = [here.ask(*shlex.split(line)[1:]) for line in text.splitlines()]
+    assert answers[-1]["verified"] and answers[1]["blinding"]["blind"]
+    assert answers[1]["results"]["primary"]["prespecified"]
+    assert {".csv", ".svg", ".pdf"} <= {path.suffix for path in (here.folder / "exhibits").iterdir()}
+
+
+def laid_over(base, part):
+    if not (isinstance(base, dict) and isinstance(part, dict)):
+        return part
+    return base | {key: laid_over(base.get(key), value) for key, value in part.items()}
+
+
+@pytest.mark.parametrize("text", [text for language, text in blocks_in(DOCS) if language == "yaml"], ids=len)
+def test_each_piece_of_a_protocol_is_valid(text):
+    content = laid_over(
+        read_document(json.dumps(PROTOCOL), "base").content, read_document(text + "seed: 0", "piece").content
+    )
+    assert Protocol.model_validate(content).analyses
+
+
+@pytest.mark.parametrize("name", prespec.examples())
+def test_each_example_runs_and_recomputes(here, name):
+    status = prespec.demo(name)
+    assert status.results["error"].is_null().all() and status.results["prespecified"].all()
+    assert prespec.Study(status.study, store=status.files["protocol"].with_name("prespec.duckdb")).verify(
+        recompute=True
+    )
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -9,6 +9,8 @@ from prespec_core.wording import names
 from studies.files import cannot_write
 from studies.protocol.document import read_document
 
+_DATA_FROM = {"matching": "nhefs"}
+
 
 def example_names() -> list[str]:
     folders = resources.files(__name__).iterdir()
@@ -31,8 +33,10 @@ def copy_example(name: str) -> Path:
     folder = next(one for one in itertools.chain([Path(f"prespec-demo-{name}")], numbered) if not one.exists())
     try:
         folder.mkdir()
-        for file in (resources.files(__name__) / name).iterdir():
-            (folder / file.name).write_bytes(file.read_bytes())
+        for file in (resources.files(__name__) / _DATA_FROM.get(name, name)).iterdir():
+            if not file.name.endswith(".yaml"):
+                (folder / file.name).write_bytes(file.read_bytes())
+        (folder / f"{name}.yaml").write_bytes((resources.files(__name__) / name / f"{name}.yaml").read_bytes())
     except OSError as error:
         raise cannot_write(folder, error) from None
     return folder / f"{name}.yaml"
