@@ -1,14 +1,14 @@
 """Runs the plan many times on simulated outcomes, to show how it would do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pydantic import BaseModel
 
-from analyzer.estimators.base import Estimator
+from analyzer.estimators.base import Estimator, ModelBased
 from analyzer.inference import Estimate, Measure, is_ratio, on_scale
 from analyzer.outcome import Outcome
-from analyzer.results import by_outcome, run_analysis
+from analyzer.results import Result, by_outcome, run_analysis
 from analyzer.sample import FrozenDesign, Sample
 from analyzer.simulation import simulator_for
 from analyzer.simulation.base import SCENARIOS, Expected, Scenario
@@ -19,6 +19,8 @@ from prespec_core.progress import announce
 
 MOST_RUNS_BY_DEFAULT, FEWEST_RUNS_BY_DEFAULT = 200, 20
 UNITS_SIMULATED_BY_DEFAULT = 10_000_000
+MOST_LEARNED_RUNS, FEWEST_LEARNED_RUNS, UNITS_LEARNED_BY_DEFAULT = 20, 2, 40_000
+SLOWER = {"random_forest": 4, "neural_network": 4}  # than the other learners
 
 
 class Performance(BaseModel):
@@ -39,15 +41,18 @@ class Rehearsal(BaseModel):
     runs: int
     assumed: dict[str, Expected]  # by outcome
     rows: list[Performance]
+    fewer_runs: dict[str, int] = {}  # by analysis, for those that learn
 
 
-def _summarise(row: Performance, measure: Measure, runs: list[tuple[float, Estimate]]) -> Performance:
+def _summarise(row: Performance, measure: Measure, runs: list[tuple[float, Estimate | Result]]) -> Performance:
     truth = np.array([true for true, _ in runs])
     estimate, lower, upper, se, p_value = np.array(
-        [[one.estimate, one.lower, one.upper, one.se, one.p_value] for _, one in runs]
+        [[one.estimate, one.lower, one.upper, one.se, one.p_value] for _, one in runs], float
     ).T
     to_scale, back = (np.log, np.exp) if is_ratio(measure) else (np.positive, np.positive)
     row.truth, row.bias = float(back(truth.mean())), float(back(np.mean(to_scale(estimate) - truth)))
+    if np.isnan(se).any():
+        return row
     row.coverage = float(np.mean((lower <= back(truth)) & (back(truth) <= upper)))
     row.power, row.detectable = (
         float(np.mean(p_value < 0.05)),
@@ -56,25 +61,47 @@ def _summarise(row: Performance, measure: Measure, runs: list[tuple[float, Estim
     return row
 
 
+def _fewer_runs(analyses: Sequence[Estimator], size: int, runs: int) -> dict[str, int]:
+    """A learner costs as much as hundreds of regressions, and should not take runs from the other analyses."""
+    affordable = min(UNITS_LEARNED_BY_DEFAULT // size, MOST_LEARNED_RUNS)
+    learned = {
+        one.name: max(affordable // SLOWER.get(one.model, 1), FEWEST_LEARNED_RUNS)
+        for one in analyses
+        if isinstance(one, ModelBased) and one.is_cross_fitted
+    }
+    return {name: own for name, own in learned.items() if own < runs}
+
+
+def _estimates(result: Result) -> Mapping[str | None, Estimate | Result]:
+    """One without an interval still has a bias."""
+    return result.estimates or ({} if result.estimate is None else {None: result})
+
+
 @reproducible_arithmetic()
 def rehearse(
     frozen: FrozenDesign, outcomes: Sequence[Outcome], analyses: Sequence[Estimator], seed: int, runs: int | None
 ) -> Rehearsal:
-    runs = runs or int(np.clip(UNITS_SIMULATED_BY_DEFAULT // frozen.size, FEWEST_RUNS_BY_DEFAULT, MOST_RUNS_BY_DEFAULT))
-    rehearsal = Rehearsal(runs=runs, assumed={}, rows=[])
+    asked = runs
+    runs = asked or int(
+        np.clip(UNITS_SIMULATED_BY_DEFAULT // frozen.size, FEWEST_RUNS_BY_DEFAULT, MOST_RUNS_BY_DEFAULT)
+    )
+    fewer = {} if asked else _fewer_runs(analyses, frozen.size, runs)
+    rehearsal = Rehearsal(runs=runs, assumed={}, rows=[], fewer_runs=fewer)
     for outcome, own in by_outcome(outcomes, analyses):
         simulator, number = simulator_for(frozen, outcome), outcomes.index(outcome)
         expected = rehearsal.assumed[outcome.column] = simulator.expect(own)
         for scenario in SCENARIOS:
             random = np.random.default_rng([seed, number, SCENARIOS.index(scenario)])
-            found: dict[str, dict[str | None, list[tuple[float, Estimate]]]] = {one.name: {} for one in own}
+            found: dict[str, dict[str | None, list[tuple[float, Estimate | Result]]]] = {one.name: {} for one in own}
             for run in range(runs):
-                if run % 20 == 0:
+                if not (due := [one for one in own if run < fewer.get(one.name, runs)]):
+                    break
+                if run % 20 == 0 or any(one.name in fewer for one in due):
                     announce(f"Rehearsing {outcome.column}, {scenario}: run {run + 1} of {runs}")
                 simulated = simulator.draw(expected, scenario, random)
                 sample = Sample(frozen, outcome, frozen.among_eligible(simulated.values))
-                for analysis in own:
-                    for level, estimate in run_analysis(analysis, sample, in_full=False).estimates.items():
+                for analysis in due:
+                    for level, estimate in _estimates(run_analysis(analysis, sample, in_full=False)).items():
                         try:
                             control, treated = on_scale(simulated.truth(analysis), analysis.measure)[0]
                         except Refusal:
@@ -82,7 +109,8 @@ def rehearse(
                         found[analysis.name].setdefault(level, []).append((treated - control, estimate))
             for analysis in own:
                 for level, done in found[analysis.name].items() or [(None, [])]:
-                    row = Performance(analysis=analysis.name, level=level, scenario=scenario, failed=runs - len(done))
+                    failed = fewer.get(analysis.name, runs) - len(done)
+                    row = Performance(analysis=analysis.name, level=level, scenario=scenario, failed=failed)
                     rehearsal.rows.append(_summarise(row, analysis.measure, done) if done else row)
     order = [analysis.name for analysis in analyses]
     rehearsal.rows.sort(key=lambda row: order.index(row.analysis))

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from prespec_core.arrays import Flags, Floats, Integers, random_keys
+from prespec_core.arrays import Flags, Floats, Integers, Numbers, random_keys
 from prespec_core.features import Features
 from prespec_core.learners import Learner, Predictor
 from prespec_core.model_matrix import BLOCK_ROWS
@@ -22,7 +22,12 @@ def shuffled(size: int, seed: int) -> Integers:
     return np.argsort(random_keys(seed, size), kind="stable")
 
 
-def assign_folds(response: Flags, clusters: Integers | None, folds: int, seed: int) -> Integers:
+def seed_for(seed: int, number: int) -> int:
+    """A seed of its own for each of a task's parts."""
+    return int(random_keys(seed, number + 1)[-1] >> np.uint64(33))
+
+
+def assign_folds(response: Numbers, clusters: Integers | None, folds: int, seed: int) -> Integers:
     """Deals out the units, or whole clusters, in the order of their share of the response, so that folds are alike."""
     group = np.arange(response.size) if clusters is None else np.unique(clusters, return_inverse=True)[1]
     share = np.bincount(group, response) / np.bincount(group)
@@ -39,11 +44,12 @@ def capped(units: Integers, response: Flags, most: int) -> Integers:
     return np.sort(np.concatenate([rare, classes[1][: most - rare.size]]))
 
 
-def _on_single_threads(learner: Learner, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def on_single_threads(module: str | None, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Runs in parallel with OpenMP and BLAS on one thread, since they split sums by their thread count."""
     from threadpoolctl import ThreadpoolController
 
-    importlib.import_module(learner.module)
+    if module:
+        importlib.import_module(module)
     pools = ThreadpoolController()
     openmp = pools.select(user_api="openmp")
 
@@ -75,15 +81,15 @@ class CrossFit:
 
         def without(held_out: int) -> dict[str, Predictor]:
             # Each fold draws its own sample, so that between them they use more of a large cohort.
-            own_seed = int(random_keys(seed, held_out + 1)[-1] >> np.uint64(33))
+            own_seed = seed_for(seed, held_out)
             others = np.flatnonzero(fold != held_out)
             units = capped(others[shuffled(others.size, own_seed)], response, most_rows)
             # Sampling by the response moves the log odds by a known amount.
-            shift = _log_odds(response[others]) - _log_odds(response[units])
+            shift = log_odds_of(response[others]) - log_odds_of(response[units])
             fitted = learner.fit(features.of_units(units), response[units], own_seed)
-            return {tuning: _shifted(predictor, shift) for tuning, predictor in fitted.items()}
+            return {tuning: shifted(predictor, shift) for tuning, predictor in fitted.items()}
 
-        predictors = dict(zip(folds, _on_single_threads(learner, without, folds), strict=True))
+        predictors = dict(zip(folds, on_single_threads(learner.module, without, folds), strict=True))
         return cls(learner, features, fold, predictors, bool(fold.size - sizes[folds].min() > most_rows))
 
     @property
@@ -101,7 +107,7 @@ class CrossFit:
             return np.array([predictors[tuning](table) for tuning in tunings])
 
         log_odds = np.empty((len(tunings), units.size))
-        for part, values in zip(parts, _on_single_threads(self.learner, of_part, parts), strict=True):
+        for part, values in zip(parts, on_single_threads(self.learner.module, of_part, parts), strict=True):
             log_odds[:, part] = values
         return log_odds
 
@@ -114,14 +120,14 @@ class CrossFit:
             altered[:, column] = table[shuffled(units.size, 0), column]
             return float(np.std(predict(altered) - predict(table)))
 
-        changes = np.array(_on_single_threads(self.learner, change, range(table.shape[1])))
+        changes = np.array(on_single_threads(self.learner.module, change, range(table.shape[1])))
         order = np.argsort(-changes, kind="stable")
         return [self.features.labels[column] for column in order if changes[column] >= changes.max() / 3]
 
 
-def _log_odds(response: Flags) -> float:
+def log_odds_of(response: Flags) -> float:
     return float(np.log(response.sum() / np.sum(~response)))
 
 
-def _shifted(predictor: Predictor, shift: float) -> Predictor:
+def shifted(predictor: Predictor, shift: float) -> Predictor:
     return lambda table: predictor(table) + shift

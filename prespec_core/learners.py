@@ -1,4 +1,4 @@
-"""Learners from scikit-learn for a binary response. Each fits a short list of tunings, and the caller judges them."""
+"""Learners from scikit-learn. Each fits a short list of tunings, and the caller judges them."""
 
 import itertools
 from abc import ABC, abstractmethod
@@ -9,19 +9,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from prespec_core.arrays import Flags, Floats, Numbers, expit
+from prespec_core.arrays import Floats, Numbers, expit
 from prespec_core.features import FAR_OUT, Expansion
 
 Predictor = Callable[[Numbers], Floats]
-"""From a table with a row for each unit to their log odds."""
+"""From a table with a row for each unit to their log odds, or to their means where the response is continuous."""
 
 
 class Learner(ABC):
     module: ClassVar[str]  # loaded before fitting, so that its native thread pools can be found and held
 
     @abstractmethod
-    def fit(self, table: Numbers, response: Flags, seed: int) -> dict[str, Predictor]:
-        """A predictor for each tuning, under its description. Every call gives the same descriptions."""
+    def fit(self, table: Numbers, response: Numbers, seed: int, weights: Floats | None = None) -> dict[str, Predictor]:
+        """A predictor for each tuning, under its description. Every call gives the same descriptions.
+
+        A binary response comes as flags, and a continuous one with a spread of about 1.
+        """
 
 
 def _logit(chance: Numbers) -> Floats:
@@ -37,8 +40,10 @@ class BoostedTrees(Learner):
     learning_rate: float
     module: ClassVar[str] = "sklearn.ensemble"
 
-    def fit(self, table: Numbers, response: Flags, seed: int) -> dict[str, Predictor]:
+    def fit(self, table: Numbers, response: Numbers, seed: int, weights: Floats | None = None) -> dict[str, Predictor]:
         from sklearn.ensemble import HistGradientBoostingClassifier
+
+        assert response.dtype == bool  # outcomes are boosted by prespec_core.boosting
 
         def after(trees: int, model: Any, units: Numbers) -> Floats:
             stages = model.staged_decision_function(units.astype(np.float64))
@@ -55,7 +60,7 @@ class BoostedTrees(Learner):
                 max_bins=63,
                 early_stopping=False,
                 random_state=seed,
-            ).fit(table, response)
+            ).fit(table, response, sample_weight=weights)
             for trees in sorted({-(-self.trees // part) for part in (8, 4, 2, 1)}):
                 predictors[f"{trees} trees of depth {depth}"] = partial(after, trees, model)
         return predictors
@@ -65,15 +70,18 @@ class BoostedTrees(Learner):
 class Forest(Learner):
     trees: int
     leaf_sizes: tuple[int, ...]
+    share_of_columns: float = 0.0  # that a split may use, where that is more than the root of their number
     module: ClassVar[str] = "sklearn.ensemble"
     most_rows_a_tree: ClassVar[int] = 3000
 
-    def fit(self, table: Numbers, response: Flags, seed: int) -> dict[str, Predictor]:
+    def fit(self, table: Numbers, response: Numbers, seed: int, weights: Floats | None = None) -> dict[str, Predictor]:
         from sklearn.ensemble import RandomForestRegressor
 
-        share = response.mean()
+        share, width = response.mean(), table.shape[1]
 
-        def log_odds(model: Any, units: Numbers) -> Floats:
+        def predict(model: Any, units: Numbers) -> Floats:
+            if response.dtype != bool:
+                return np.asarray(model.predict(units))
             # One more vote, for the overall share, keeps a unanimous forest off 0 and 1.
             return _logit((self.trees * model.predict(units) + share) / (self.trees + 1))
 
@@ -82,18 +90,18 @@ class Forest(Learner):
             model = RandomForestRegressor(  # on 0 and 1, squared error splits as Gini's impurity does
                 self.trees,
                 min_samples_leaf=size,
-                max_features=min(table.shape[1], int(np.sqrt(table.shape[1])) + 1),
+                max_features=min(width, int(max(np.sqrt(width), self.share_of_columns * width)) + 1),
                 max_samples=min(response.size, self.most_rows_a_tree),
                 random_state=seed,
-            ).fit(table, response)
+            ).fit(table, response, sample_weight=weights)
             tuning = f"leaves of at least {size} units, of at most {self.most_rows_a_tree:,} drawn for each tree"
-            predictors[tuning] = partial(log_odds, model)
+            predictors[tuning] = partial(predict, model)
         return predictors
 
 
 @dataclass(frozen=True)
 class LogisticLasso(Learner):
-    """Reweighted least squares around scikit-learn's coordinate descent.
+    """Reweighted least squares around scikit-learn's coordinate descent; for a continuous response, one plain step.
 
     Its own L1 logistic solvers are slow (saga), or share one random generator between threads (liblinear).
     """
@@ -103,7 +111,7 @@ class LogisticLasso(Learner):
     module: ClassVar[str] = "sklearn.linear_model"
     most_steps: ClassVar[int] = 12
 
-    def fit(self, table: Numbers, response: Flags, seed: int) -> dict[str, Predictor]:
+    def fit(self, table: Numbers, response: Numbers, seed: int, weights: Floats | None = None) -> dict[str, Predictor]:
         from sklearn.linear_model import lasso_path
 
         basis: Callable[[Numbers], Numbers] = Expansion(table) if self.expand else np.asarray
@@ -116,16 +124,21 @@ class LogisticLasso(Learner):
             values: Floats = intercept + basis(units) @ slopes
             return values
 
-        share = response.mean()
-        intercept, slopes = float(_logit(share)), np.zeros(scale.size)
+        share, binary = response.mean(), response.dtype == bool
+        variance = share * (1 - share) if binary else response.var()
+        intercept, slopes = float(_logit(share) if binary else share), np.zeros(scale.size)
         predictors: dict[str, Predictor] = {}
         for penalty in sorted(self.penalties, reverse=True):  # each starts from the last
-            alpha = penalty * np.sqrt(share * (1 - share) / response.size)
-            for _ in range(self.most_steps):
+            alpha = penalty * np.sqrt(variance / response.size)
+            for _ in range(self.most_steps if binary else 1):
                 fitted = intercept + columns @ slopes
-                chance = expit(fitted)
-                weight = np.maximum(chance * (1 - chance), 0.01 * share * (1 - share))
-                working, root = fitted + (response - chance) / weight, np.sqrt(weight)
+                working, weight = response, np.ones(response.size)
+                if binary:
+                    chance = expit(fitted)
+                    weight = np.maximum(chance * (1 - chance), 0.01 * share * (1 - share))
+                    working = fitted + (response - chance) / weight
+                weight = weight if weights is None else weight * weights
+                root = np.sqrt(weight)
                 means, level = weight @ columns / weight.sum(), np.average(working, weights=weight)
                 centred = columns - means
                 centred *= root[:, None]
@@ -147,18 +160,21 @@ class Perceptron(Learner):
     iterations: int
     module: ClassVar[str] = "sklearn.neural_network"
 
-    def fit(self, table: Numbers, response: Flags, seed: int) -> dict[str, Predictor]:
-        from sklearn.neural_network import MLPClassifier
+    def fit(self, table: Numbers, response: Numbers, seed: int, weights: Floats | None = None) -> dict[str, Predictor]:
+        from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+        binary = response.dtype == bool
 
         def bounded(units: Numbers) -> Numbers:
             return np.clip(units, -FAR_OUT, FAR_OUT).astype(np.float64)
 
-        def log_odds(model: Any, units: Numbers) -> Floats:
-            return _logit(model.predict_proba(bounded(units))[:, 1])
+        def predict(model: Any, units: Numbers) -> Floats:
+            return _logit(model.predict_proba(bounded(units))[:, 1]) if binary else model.predict(bounded(units))
 
         # The stochastic solvers swallow Ctrl-C and return a half-trained network.
-        network = partial(MLPClassifier, self.layers, solver="lbfgs", max_iter=self.iterations, random_state=seed)
+        kind = MLPClassifier if binary else MLPRegressor
+        network = partial(kind, self.layers, solver="lbfgs", max_iter=self.iterations, random_state=seed)
         return {
-            f"a penalty of {penalty:g}": partial(log_odds, network(alpha=penalty).fit(bounded(table), response))
+            f"a penalty of {penalty:g}": partial(predict, network(alpha=penalty).fit(bounded(table), response, weights))
             for penalty in self.penalties
         }
