@@ -173,7 +173,9 @@ class Perceptron(Learner):
 
         # The stochastic solvers swallow Ctrl-C and return a half-trained network.
         kind = MLPClassifier if binary else MLPRegressor
-        network = partial(kind, self.layers, solver="lbfgs", max_iter=self.iterations, random_state=seed)
+        network = partial(
+            kind, hidden_layer_sizes=self.layers, solver="lbfgs", max_iter=self.iterations, random_state=seed
+        )
         return {
             f"a penalty of {penalty:g}": partial(predict, network(alpha=penalty).fit(bounded(table), response, weights))
             for penalty in self.penalties
