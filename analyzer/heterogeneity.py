@@ -84,6 +84,14 @@ def _quarters(effects: Floats, counted: Floats, seed: int) -> Integers:
     return group
 
 
+def _is_enough(sample: Sample, units: Flags) -> bool:
+    """For an interval: in each arm, of outcomes, or of clusters with one."""
+    clusters, cells = sample.frozen.clusters, sample.arms & sample.observed & units
+    return all(
+        (cell.sum() if clusters is None else np.unique(clusters[cell]).size) >= FEWEST_IN_A_CELL for cell in cells
+    )
+
+
 def _judge(found: Heterogeneity, scores: _Scores, ranked: Floats, folds: list[Flags]) -> None:
     sample, counted = scores.sample, scores.population.values
     centred, level, group = np.zeros(ranked.size), np.zeros(ranked.size), np.full(ranked.size, -1)
@@ -96,7 +104,7 @@ def _judge(found: Heterogeneity, scores: _Scores, ranked: Floats, folds: list[Fl
     if not centred.any():
         raise Refusal("The learner of the earlier folds gave every unit the same effect.")
     found.slope, quarters = scores.slope(centred, level), [group == number for number in range(GROUPS)]
-    if min((sample.arms & sample.observed & units).sum(axis=1).min() for units in quarters) >= FEWEST_IN_A_CELL:
+    if all(_is_enough(sample, units) for units in quarters):
         found.groups = [
             Group(
                 units=int(units.sum()),
@@ -117,8 +125,9 @@ def heterogeneity(
     centiles = np.percentile(effects[counted > 0], CENTILES, weights=counted[counted > 0], method="inverted_cdf")
     found = Heterogeneity(centiles=dict(zip(CENTILES, centiles, strict=True)), judged=int(np.isin(fold, judged).sum()))
     try:
-        if not judged:
-            raise Refusal("The population lies in too few folds.")
+        if not _is_enough(sample, np.isin(fold, judged)):
+            what = "outcomes" if sample.frozen.clusters is None else "clusters"
+            raise Refusal(f"An arm has fewer than {FEWEST_IN_A_CELL} {what} in the held-out folds.")
         ranked = learning.held_out(learn, [(learning.fold < number, learning.fold == number) for number in judged])
         _judge(found, _Scores(sample, predictions), ranked, [fold == number for number in judged])
     except Refusal as refusal:

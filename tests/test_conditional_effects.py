@@ -109,3 +109,9 @@ def test_without_jax_check_says_how_to_install_it(here, monkeypatch):
     monkeypatch.setattr(tarnet, "find_spec", lambda _: None)
     answer = here.ask("check", here.write(analyses=[{"name": "primary", "estimator": "tarnet"}]), expect=2)
     assert "pip install jax" in " ".join(answer.message.split())
+
+
+def test_few_clusters_leave_the_check_undone():
+    sample, learner, _ = simulated(analysis("t_learner", "linear"), rows=200, clustered=True)
+    found = heterogeneity(learner.learning(sample), None, None, np.zeros(200))
+    assert found.slope is None and "fewer than 10 clusters" in found.reason

@@ -90,7 +90,7 @@ class EffectLearner(ModelBased):
 
     def describe(self, kind: TreatmentKind) -> str:
         return (
-            f"{self.method_in_words} Models were {describe_recipe(self.recipe, self.terms_in_words)}. "
+            f"{self.method_in_words} The models came from {describe_recipe(self.recipe, self.terms_in_words)}. "
             f"{CHECK_IN_WORDS} {REFINING_IN_WORDS}"
         )
 

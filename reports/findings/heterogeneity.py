@@ -41,7 +41,7 @@ def _blocks(found: Heterogeneity, outcome: Outcome) -> Iterator[Block]:
     yield _verdict(found)
     if not found.groups:
         if found.slope:
-            yield Paragraph("An arm has too few units in a quarter of the predicted effect to show those quarters.")
+            yield Paragraph("An arm has too few outcomes in a quarter of the predicted effect to show those quarters.")
         return
     rows: list[list[str | int]] = [
         [
