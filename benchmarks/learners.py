@@ -45,6 +45,11 @@ def study(folder, name, frame, estimand, analyses, propensity="logistic"):
     return [sys.executable, "-m", "prespec", "run", folder / f"{name}.yaml", "--json"]
 
 
+def peer(asked, name):
+    """-P keeps this folder off the path, where its `coverage` would stand in for the library of that name."""
+    return [asked.peers, "-P", HERE / f"learners_{name}.py"]
+
+
 def ours(measured):
     result = json.loads(measured.output)["results"]["dml"]
     return result["estimate"], result["se"]
@@ -59,7 +64,7 @@ def speed(folder, asked):
     frame = pl.DataFrame(x.round(4)).with_columns(a=a.astype(int), y=y.round(4))
     commands = {
         "prespec": study(folder, "speed", frame, "ATE", DML, asked.propensity),
-        "DoubleML": [asked.peers, HERE / "learners_doubleml.py", "ATE", folder / "speed.csv"],
+        "DoubleML": [*peer(asked, "doubleml"), "ATE", folder / "speed.csv"],
     }
     processor = {}
     for name, command in commands.items():
@@ -83,7 +88,7 @@ def acic(folder, asked):
         found["prespec"].append(ours(run_once(study(folder, f"acic{number}", frame, "ATT", DML, asked.propensity))))
     files = [folder / f"acic{number}.csv" for number in range(1, 11)]
     if not asked.alone:
-        output = run_once([asked.peers, HERE / "learners_doubleml.py", "ATT", *files]).output
+        output = run_once([*peer(asked, "doubleml"), "ATT", *files]).output
         found["DoubleML"] = np.array(output.split(), float).reshape(-1, 2)
     truth, spread = np.array(truths).T
     print("| | RMSE, in outcome SDs | intervals that cover | errors |\n| --- | --- | --- | --- |")
@@ -103,8 +108,9 @@ def ihdp(folder, asked):
         {"name": f"{estimator} {model}", "estimator": estimator, "model": model}
         for estimator, model in [*pairs, ("tarnet", "neural_network")]
     ]
-    run_once([*study(folder, "ihdp", frame, "ATE", analyses), "--store", folder / "ihdp.duckdb"])
-    theirs = json.loads(run_once([asked.peers, HERE / "learners_econml.py", folder / "ihdp.csv"]).output)
+    command = [*study(folder, "ihdp", frame, "ATE", analyses), "--store", folder / "ihdp.duckdb"]
+    theirs = json.loads(run_once([*peer(asked, "econml"), folder / "ihdp.csv"]).output)
+    run_once(command)
 
     def error(effects):
         return "" if effects is None else f"{np.sqrt(np.mean((np.array(effects) - truth) ** 2)):.2f}"

@@ -37,7 +37,12 @@ def world(random, rows, binary=False, clustered=False, varies=0.3):
 
 
 def analysis(estimator, model=None, **more):
-    return {"name": f"{estimator} {model or ''}", "estimator": estimator, **({"model": model} if model else {}), **more}
+    return {
+        "name": f"{estimator} {model}" if model else estimator,
+        "estimator": estimator,
+        **({"model": model} if model else {}),
+        **more,
+    }
 
 
 def protocol(propensity, analyses, estimand="ATE", kind="continuous"):
@@ -63,7 +68,7 @@ EXPERIMENTS = [
     Experiment("lasso scores", protocol({"model": "lasso"}, [analysis("difference"), DML]), world, 100),
     Experiment("boosted scores", protocol({"model": "gradient_boosting"}, [analysis("difference"), DML]), world, 40),
     Experiment(
-        "right scores, slow learners",
+        "slow learners",
         protocol(RIGHT, [analysis("dml", "random_forest"), analysis("dml", "neural_network")]),
         world,
         20,
