@@ -61,15 +61,12 @@ def _summarise(row: Performance, measure: Measure, runs: list[tuple[float, Estim
     return row
 
 
-def _fewer_runs(analyses: Sequence[Estimator], size: int, runs: int) -> dict[str, int]:
+def _default_runs(analysis: Estimator, size: int) -> int:
     """A learner costs as much as hundreds of regressions, and should not take runs from the other analyses."""
-    affordable = min(UNITS_LEARNED_BY_DEFAULT // size, MOST_LEARNED_RUNS)
-    learned = {
-        one.name: max(affordable // SLOWER.get(one.model, 1), FEWEST_LEARNED_RUNS)
-        for one in analyses
-        if isinstance(one, ModelBased) and one.is_cross_fitted
-    }
-    return {name: own for name, own in learned.items() if own < runs}
+    if isinstance(analysis, ModelBased) and analysis.is_cross_fitted:
+        affordable = min(UNITS_LEARNED_BY_DEFAULT // size, MOST_LEARNED_RUNS)
+        return max(affordable // SLOWER.get(analysis.model, 1), FEWEST_LEARNED_RUNS)
+    return int(np.clip(UNITS_SIMULATED_BY_DEFAULT // size, FEWEST_RUNS_BY_DEFAULT, MOST_RUNS_BY_DEFAULT))
 
 
 def _estimates(result: Result) -> Mapping[str | None, Estimate | Result]:
@@ -81,11 +78,9 @@ def _estimates(result: Result) -> Mapping[str | None, Estimate | Result]:
 def rehearse(
     frozen: FrozenDesign, outcomes: Sequence[Outcome], analyses: Sequence[Estimator], seed: int, runs: int | None
 ) -> Rehearsal:
-    asked = runs
-    runs = asked or int(
-        np.clip(UNITS_SIMULATED_BY_DEFAULT // frozen.size, FEWEST_RUNS_BY_DEFAULT, MOST_RUNS_BY_DEFAULT)
-    )
-    fewer = {} if asked else _fewer_runs(analyses, frozen.size, runs)
+    planned = {one.name: runs or _default_runs(one, frozen.size) for one in analyses}
+    runs = max(planned.values())
+    fewer = {name: own for name, own in planned.items() if own < runs}
     rehearsal = Rehearsal(runs=runs, assumed={}, rows=[], fewer_runs=fewer)
     for outcome, own in by_outcome(outcomes, analyses):
         simulator, number = simulator_for(frozen, outcome), outcomes.index(outcome)
@@ -94,9 +89,9 @@ def rehearse(
             random = np.random.default_rng([seed, number, SCENARIOS.index(scenario)])
             found: dict[str, dict[str | None, list[tuple[float, Estimate | Result]]]] = {one.name: {} for one in own}
             for run in range(runs):
-                if not (due := [one for one in own if run < fewer.get(one.name, runs)]):
+                if not (due := [one for one in own if run < planned[one.name]]):
                     break
-                if run % 20 == 0 or any(one.name in fewer for one in due):
+                if run % 20 == 0 or run < min(planned.values()) <= MOST_LEARNED_RUNS:
                     announce(f"Rehearsing {outcome.column}, {scenario}: run {run + 1} of {runs}")
                 simulated = simulator.draw(expected, scenario, random)
                 sample = Sample(frozen, outcome, frozen.among_eligible(simulated.values))
@@ -109,7 +104,7 @@ def rehearse(
                         found[analysis.name].setdefault(level, []).append((treated - control, estimate))
             for analysis in own:
                 for level, done in found[analysis.name].items() or [(None, [])]:
-                    failed = fewer.get(analysis.name, runs) - len(done)
+                    failed = planned[analysis.name] - len(done)
                     row = Performance(analysis=analysis.name, level=level, scenario=scenario, failed=failed)
                     rehearsal.rows.append(_summarise(row, analysis.measure, done) if done else row)
     order = [analysis.name for analysis in analyses]
