@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from analyzer.estimators.base import Estimator
+from analyzer.heterogeneity import Heterogeneity
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.outcome import Outcome
 from analyzer.sample import FrozenDesign, Sample
@@ -38,6 +39,7 @@ class Result(BaseModel):
     upper: float | None = None
     p_value: float | None = None
     contrasts: dict[str, Estimate] | None = None
+    heterogeneity: Heterogeneity | None = None
     arms: list[ArmOutcome]
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose

@@ -10,7 +10,7 @@ from prespec.graph_views import show_graph_evidence, show_identification
 from prespec_core.wording import count, join
 from reports.numbers import p_value, with_interval
 from reports.sentences import counts_by_arm, result_sentence
-from reports.tables import REHEARSAL_HEADINGS, rehearsal_note, rehearsal_row, search_row
+from reports.tables import REHEARSAL_HEADINGS, rehearsal_note, rehearsal_row, search_row, without_interval
 from studies.record.history import History, Version
 from studies.record.receipt import Receipt
 from studies.record.signatures import key_fingerprint
@@ -77,7 +77,7 @@ def _show_results(console: Console, version: Version, heading: str | None) -> No
             f"{name}: {level}" if level else name,
             result.outcome,
             result.measure.replace("_", " "),
-            "{} ({} to {})".format(*with_interval(one, result.measure)) if one else "failed",
+            "{} ({} to {})".format(*with_interval(one, result.measure)) if one else without_interval(result),
             p_value(one.p_value) if one else "",
             "yes" if result.prespecified else "NO: post hoc",
         )

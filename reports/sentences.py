@@ -6,7 +6,7 @@ from analyzer.inference import MANY_CLUSTERS, Estimate
 from analyzer.results import Result
 from designer.summary import DesignSummary
 from prespec_core.wording import count
-from reports.numbers import with_interval
+from reports.numbers import significant, with_interval
 from studies.protocol.model import Protocol
 
 
@@ -55,6 +55,8 @@ def result_sentence(result: Result, protocol: Protocol) -> str:
         outcome = protocol.outcome(result.outcome)
         return f"The effect on {outcome.label or outcome.column} could not be estimated. {result.error}"
     findings = [_finding(result, level, one, protocol) for level, one in result.estimates.items()]
+    if not findings and result.estimate is not None:
+        findings = [f"The estimated {result.measure.replace('_', ' ')} is {significant(result.estimate)}."]
     return " ".join([*findings, *filter(None, [result.reading])])
 
 

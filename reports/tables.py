@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from analyzer.rehearsal import Performance, Rehearsal
+from analyzer.results import Result
 from designer.plan import Ranking
 from designer.search import Tried
 from prespec_core.wording import join
@@ -36,6 +37,10 @@ def search_row(one: Tried) -> list[str]:
     ]
 
 
+def without_interval(result: Result) -> str:
+    return "failed" if result.estimate is None else f"{significant(result.estimate)} (no interval)"
+
+
 def rehearsal_row(row: Performance) -> list[str]:
     truth, bias, detectable = (
         "" if value is None else significant(value) for value in (row.truth, row.bias, row.detectable)
@@ -58,4 +63,7 @@ def rehearsal_note(rehearsal: Rehearsal) -> str:
         f"near 95% is uncertain by {2 * error:.0%}. As assumed (`assume`, on the outcome), {assumed}. The "
         "detectable effect has "
         "80% power. For a ratio, a bias of 1 means none."
+    ) + "".join(
+        f" `{name}` is slow, so it had only {runs} runs a scenario, and its figures are rough."
+        for name, runs in rehearsal.fewer_runs.items()
     )

@@ -7,11 +7,29 @@ from pydantic import Field
 from analyzer.estimators.aipw import Aipw
 from analyzer.estimators.base import Context
 from analyzer.estimators.difference import Difference
+from analyzer.estimators.dml import Dml
+from analyzer.estimators.dr_learner import DrLearner
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
 from analyzer.estimators.regression import Regression
+from analyzer.estimators.s_learner import SLearner
 from analyzer.estimators.standardization import Standardization
+from analyzer.estimators.t_learner import TLearner
+from analyzer.estimators.tarnet import Tarnet
+from analyzer.estimators.x_learner import XLearner
 
-AnyEstimator = Difference | HorvitzThompson | Regression | Standardization | Aipw
+AnyEstimator = (
+    Difference
+    | HorvitzThompson
+    | Regression
+    | Standardization
+    | Aipw
+    | Dml
+    | SLearner
+    | TLearner
+    | XLearner
+    | DrLearner
+    | Tarnet
+)
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 
 

@@ -11,6 +11,7 @@ from designer.plan import TreatmentKind
 class Aipw(Predicting):
     estimator: Literal["aipw"]
     needs_propensity: ClassVar[bool] = True
+    takes_learners: ClassVar[bool] = True
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights, population = sample.propensity_weights, sample.population

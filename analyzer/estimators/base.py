@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from analyzer.inference import ArmMeans, Fitted, Measure
+from analyzer.learned_models import RECIPES, ModelName, cross_fitted, describe_recipe
 from analyzer.outcome import Outcome, OutcomeType
 from analyzer.outcome_model import Predictions
 from analyzer.sample import Sample, Weights
@@ -132,7 +133,27 @@ class ModelBased(Estimator):
     """An estimator with a regression of the outcome."""
 
     terms: Formula | None = None
-    model: Literal["linear"] = "linear"
+    model: ModelName = "linear"
+
+    takes_learners: ClassVar[bool] = False  # only a doubly robust estimator's interval survives a learner's bias
+
+    @property
+    def is_cross_fitted(self) -> bool:
+        return self.model != "linear"
+
+    def problems(self, context: Context) -> Iterator[Problem]:
+        yield from super().problems(context)
+        if self.is_cross_fitted and not self.takes_learners:
+            yield Problem(
+                ("model",),
+                f"With `model: {self.model}`, the interval of `{self.estimator}` would not allow for the learner's "
+                "bias. Use `dml` or `aipw`, or remove `model`.",
+            )
+        elif self.is_cross_fitted and self.takes_bootstrap and self.variance == "bootstrap":
+            yield Problem(
+                ("variance",),
+                "A resample puts copies of a unit in several folds, which undoes the cross-fitting. Remove `variance`.",
+            )
 
     @property
     def terms_in_words(self) -> str:
@@ -148,10 +169,15 @@ class Predicting(ModelBased):
         terms = sample.frozen.terms(self.terms)
         if not self.by_arm and self.terms is None:
             terms = merged(main_effects([sample.frozen.treatment]), terms)
+        if self.is_cross_fitted:
+            return cross_fitted(sample, terms, self.model, weights, self.by_arm)
         logistic = sample.outcome.type == "binary"
         return Predictions(sample, terms, by_arm=self.by_arm, logistic=logistic, weights=weights)
 
     def describe_models(self) -> str:
+        if self.is_cross_fitted:
+            arms = "with a model for each arm" if self.by_arm else "with one model for all arms"
+            return f"{describe_recipe(RECIPES[self.model], self.terms_in_words)}, {arms}"
         models = "a regression in each arm" if self.by_arm else "one regression for both arms"
         return f"{models} (linear, or logistic for a binary outcome) on {self.terms_in_words}"
 

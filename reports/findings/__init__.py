@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from reports.blocks import Section
+from reports.findings.heterogeneity import heterogeneity_sections
 from studies.record.history import Version
 
 
@@ -13,7 +14,7 @@ def design_sections(version: Version) -> Iterator[Section]:
 
 def result_sections(version: Version) -> Iterator[Section]:
     """What the analyses found beside their estimates."""
-    yield from ()
+    yield from heterogeneity_sections(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:

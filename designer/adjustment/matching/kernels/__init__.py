@@ -1,12 +1,5 @@
 """Matching's loops, compiled. Import them where they are used, because numba is slow to load."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from prespec_core.compiling import compiled
 
-from numba import njit
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def compiled(function: Function) -> Function:
-    return cast(Function, njit(cache=True, nogil=True)(function))
+__all__ = ["compiled"]
