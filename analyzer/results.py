@@ -13,6 +13,7 @@ from analyzer.dose_response import DosePoint
 from analyzer.estimators.base import Estimator
 from analyzer.event_study import EventEffect
 from analyzer.front_door.findings import FrontDoorFindings
+from analyzer.heterogeneity import Heterogeneity
 from analyzer.inference import ArmMeans, Estimate, Measure, contrasts, effects_of, is_ratio
 from analyzer.information import require_information
 from analyzer.local_results import FitAtCutoff, Overidentification
@@ -55,6 +56,7 @@ class Result(BaseModel):
     contrasts: dict[str, Estimate] | None = None
     event_time: dict[str, EventEffect] | None = None
     leads: LeadTest | None = None
+    heterogeneity: Heterogeneity | None = None
     arms: list[ArmOutcome]
     reading: str | None = None
     notes: list[str] = []  # what the analysis bounded, left out or chose

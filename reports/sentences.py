@@ -10,7 +10,7 @@ from designer.summary import DesignSummary
 from prespec_core.sandwich import MANY_CLUSTERS
 from prespec_core.wording import count
 from reports.local_sentences import LOCAL_STRATEGIES, local_finding
-from reports.numbers import with_interval
+from reports.numbers import significant, with_interval
 from reports.survival_sentences import survival_subject
 from studies.protocol.model import Protocol
 
@@ -64,6 +64,8 @@ def result_sentence(result: Result, protocol: Protocol) -> str:
         outcome = protocol.outcome(result.outcome)
         return f"The effect on {outcome.label or outcome.column} could not be estimated. {result.error}"
     findings = [_finding(result, level, one, protocol) for level, one in result.estimates.items()]
+    if not findings and result.estimate is not None:
+        findings = [f"The estimated {result.measure.replace('_', ' ')} is {significant(result.estimate)}."]
     return " ".join([*findings, *filter(None, [result.reading])])
 
 

@@ -9,6 +9,8 @@ from analyzer.estimators.base import Context
 from analyzer.estimators.cox import Cox
 from analyzer.estimators.did import Did
 from analyzer.estimators.difference import Difference
+from analyzer.estimators.dml import Dml
+from analyzer.estimators.dr_learner import DrLearner
 from analyzer.estimators.front_door import FrontDoorFormula
 from analyzer.estimators.g_estimation import GEstimation
 from analyzer.estimators.horvitz_thompson import HorvitzThompson
@@ -18,9 +20,13 @@ from analyzer.estimators.local_linear import LocalLinear
 from analyzer.estimators.msm import Msm
 from analyzer.estimators.propensity_standardization import PropensityStandardization
 from analyzer.estimators.regression import Regression
+from analyzer.estimators.s_learner import SLearner
 from analyzer.estimators.standardization import Standardization
+from analyzer.estimators.t_learner import TLearner
+from analyzer.estimators.tarnet import Tarnet
 from analyzer.estimators.tmle import Tmle
 from analyzer.estimators.two_stage import TwoStage
+from analyzer.estimators.x_learner import XLearner
 
 AnyEstimator = (
     Difference
@@ -39,7 +45,14 @@ AnyEstimator = (
     | LocalLinear
     | FrontDoorFormula
     | Did
+    | Dml
+    | SLearner
+    | TLearner
+    | XLearner
+    | DrLearner
+    | Tarnet
 )
+
 
 Analysis = Annotated[AnyEstimator, Field(discriminator="estimator")]
 

@@ -13,6 +13,7 @@ class Aipw(Predicting):
     estimator: Literal["aipw"]
     needs_propensity: ClassVar[bool] = True
     with_population: ClassVar[tuple[str, ...]] = ("terms", "by_arm")
+    takes_learners: ClassVar[bool] = True
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights, population = sample.propensity_weights, sample.population

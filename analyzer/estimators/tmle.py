@@ -39,6 +39,7 @@ def _fluctuation(offset: Floats, clever: Floats, response: Floats, weight: Float
 class Tmle(Predicting):
     estimator: Literal["tmle"]
     needs_propensity: ClassVar[bool] = True
+    takes_learners: ClassVar[bool] = True
     takes_levels: ClassVar[bool] = False
     references: ClassVar[tuple[str, ...]] = (
         "van der Laan MJ, Rubin D (2006). Targeted maximum likelihood learning. International Journal of "

@@ -6,6 +6,7 @@ from reports.blocks import Section
 from reports.findings import front_door, population
 from reports.findings.differences import event_study_sections, panel_sections
 from reports.findings.discontinuities import discontinuity_design, discontinuity_results
+from reports.findings.heterogeneity import heterogeneity_sections
 from reports.findings.instruments import instrument_design, instrument_results
 from reports.findings.modification import modification_sections
 from reports.findings.negative_controls import control_sections
@@ -31,6 +32,7 @@ def result_sections(version: Version) -> Iterator[Section]:
     yield from discontinuity_results(version)
     yield from front_door.result_sections(version)
     yield from event_study_sections(version)
+    yield from heterogeneity_sections(version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:
