@@ -15,7 +15,7 @@ from analyzer.sample import FrozenDesign, Sample
 from designer.gates import verdict
 from designer.summary import GateResult
 from prespec_core.arrays import Floats
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 from prespec_core.progress import announce
 
 

@@ -1,6 +1,9 @@
 """Runs the plan many times on simulated outcomes, to show how it would do."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,16 +14,19 @@ from analyzer.outcome import Outcome
 from analyzer.results import Result, by_outcome, run_analysis
 from analyzer.sample import FrozenDesign, Sample
 from analyzer.simulation import simulator_for
-from analyzer.simulation.base import SCENARIOS, Expected, Scenario
+from analyzer.simulation.base import SCENARIOS, Expected, Scenario, Simulator
 from designer.gates import DETECTABLE_ERRORS
 from prespec_core.errors import Refusal
-from prespec_core.parallel import reproducible_arithmetic
-from prespec_core.progress import announce
+from prespec_core.native_threads import reproducible_arithmetic
+from prespec_core.parallel import share_out
 
 MOST_RUNS_BY_DEFAULT, FEWEST_RUNS_BY_DEFAULT = 200, 20
 UNITS_SIMULATED_BY_DEFAULT = 10_000_000
 MOST_LEARNED_RUNS, FEWEST_LEARNED_RUNS, UNITS_LEARNED_BY_DEFAULT = 20, 2, 40_000
 SLOWER = {"random_forest": 4, "neural_network": 4}  # than the other learners
+MOST_UNITS_SIDE_BY_SIDE = 500_000  # beyond this, one run keeps the cores busy
+
+_Trial = tuple[float, Estimate | Result]  # the truth, and what was found
 
 
 class Performance(BaseModel):
@@ -44,7 +50,7 @@ class Rehearsal(BaseModel):
     fewer_runs: dict[str, int] = {}  # by analysis, for those that learn
 
 
-def _summarise(row: Performance, measure: Measure, runs: list[tuple[float, Estimate | Result]]) -> Performance:
+def _summarise(row: Performance, measure: Measure, runs: list[_Trial]) -> Performance:
     truth = np.array([true for true, _ in runs])
     estimate, lower, upper, se, p_value = np.array(
         [[one.estimate, one.lower, one.upper, one.se, one.p_value] for _, one in runs], float
@@ -74,6 +80,28 @@ def _estimates(result: Result) -> Mapping[str | None, Estimate | Result]:
     return result.estimates or ({} if result.estimate is None else {None: result})
 
 
+@dataclass(frozen=True)
+class _Script:
+    simulator: Simulator
+    expected: Expected
+    analyses: Sequence[Estimator]
+    runs: Mapping[str, int]
+    seeds: tuple[int, int]
+
+    def play(self, draw: tuple[Scenario, int]) -> dict[str, dict[str | None, _Trial]]:
+        """One run, by analysis and level. It depends on its number alone, and not on who computes it."""
+        (scenario, run), frozen = draw, self.simulator.frozen
+        random = np.random.default_rng([*self.seeds, SCENARIOS.index(scenario), run])
+        simulated = self.simulator.draw(self.expected, scenario, random)
+        sample, trials = Sample(frozen, self.simulator.outcome, frozen.among_eligible(simulated.values)), {}
+        for analysis in (one for one in self.analyses if run < self.runs[one.name]):
+            if estimates := _estimates(run_analysis(analysis, sample, in_full=False)):
+                with suppress(Refusal):
+                    control, treated = on_scale(simulated.truth(analysis), analysis.measure)[0]
+                    trials[analysis.name] = {level: (treated - control, one) for level, one in estimates.items()}
+        return trials
+
+
 @reproducible_arithmetic()
 def rehearse(
     frozen: FrozenDesign, outcomes: Sequence[Outcome], analyses: Sequence[Estimator], seed: int, runs: int | None
@@ -83,30 +111,21 @@ def rehearse(
     fewer = {name: own for name, own in planned.items() if own < runs}
     rehearsal = Rehearsal(runs=runs, assumed={}, rows=[], fewer_runs=fewer)
     for outcome, own in by_outcome(outcomes, analyses):
-        simulator, number = simulator_for(frozen, outcome), outcomes.index(outcome)
+        simulator = simulator_for(frozen, outcome)
         expected = rehearsal.assumed[outcome.column] = simulator.expect(own)
-        for scenario in SCENARIOS:
-            random = np.random.default_rng([seed, number, SCENARIOS.index(scenario)])
-            found: dict[str, dict[str | None, list[tuple[float, Estimate | Result]]]] = {one.name: {} for one in own}
-            for run in range(runs):
-                if not (due := [one for one in own if run < planned[one.name]]):
-                    break
-                if run % 20 == 0 or run < min(planned.values()) <= MOST_LEARNED_RUNS:
-                    announce(f"Rehearsing {outcome.column}, {scenario}: run {run + 1} of {runs}")
-                simulated = simulator.draw(expected, scenario, random)
-                sample = Sample(frozen, outcome, frozen.among_eligible(simulated.values))
-                for analysis in due:
-                    for level, estimate in _estimates(run_analysis(analysis, sample, in_full=False)).items():
-                        try:
-                            control, treated = on_scale(simulated.truth(analysis), analysis.measure)[0]
-                        except Refusal:
-                            continue
-                        found[analysis.name].setdefault(level, []).append((treated - control, estimate))
-            for analysis in own:
-                for level, done in found[analysis.name].items() or [(None, [])]:
-                    failed = planned[analysis.name] - len(done)
-                    row = Performance(analysis=analysis.name, level=level, scenario=scenario, failed=failed)
-                    rehearsal.rows.append(_summarise(row, analysis.measure, done) if done else row)
+        script = _Script(simulator, expected, own, planned, (seed, outcomes.index(outcome)))
+        draws = list(product(SCENARIOS, range(max(planned[one.name] for one in own))))
+        large = frozen.size > MOST_UNITS_SIDE_BY_SIDE
+        found = share_out(_Script.play, script, draws, f"Rehearsing {outcome.column}", one_at_a_time=large)
+        for scenario, analysis in product(SCENARIOS, own):
+            by_level: dict[str | None, list[_Trial]] = {}
+            for (drawn, _), trials in zip(draws, found, strict=True):
+                for level, trial in trials.get(analysis.name, {}).items() if drawn == scenario else ():
+                    by_level.setdefault(level, []).append(trial)
+            for level, done in by_level.items() or [(None, [])]:
+                failed = planned[analysis.name] - len(done)
+                row = Performance(analysis=analysis.name, level=level, scenario=scenario, failed=failed)
+                rehearsal.rows.append(_summarise(row, analysis.measure, done) if done else row)
     order = [analysis.name for analysis in analyses]
     rehearsal.rows.sort(key=lambda row: order.index(row.analysis))
     return rehearsal

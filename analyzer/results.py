@@ -26,7 +26,8 @@ from analyzer.survival.curves import Curves, Proportionality
 from designer.panel.pooling import LeadTest
 from prespec_core.arrays import Floats, guarded_arithmetic
 from prespec_core.errors import PrespecError
-from prespec_core.parallel import reproducible_arithmetic, share_out
+from prespec_core.native_threads import reproducible_arithmetic
+from prespec_core.parallel import share_out
 from prespec_core.progress import announce
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from analyzer.sample import FrozenDesign, Sample
 from benchmarks.coverage.learners import RIGHT, WRONG, analysis, protocol, world
 from designer.missing import complete
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 from studies.protocol.model import Protocol
 
 SETTINGS = {

@@ -24,7 +24,7 @@ from designer.trimming import NoTrimming
 from prespec_core.arrays import Flags, Floats
 from prespec_core.columns import Numeric, rows_where
 from prespec_core.errors import Refusal
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 from prespec_core.progress import announce
 from prespec_core.terms import Terms
 

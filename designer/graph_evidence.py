@@ -13,7 +13,7 @@ from designer.graph.independencies import Independence, independencies
 from designer.graph.listing import Cap
 from prespec_core.arrays import Integers, random_keys
 from prespec_core.columns import Columns, Rows, take
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 
 LEVEL = 0.05
 MOST_TESTS = 100

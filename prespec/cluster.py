@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from prespec_core.errors import InputError
-from prespec_core.parallel import reproducible_arithmetic, working_on
+from prespec_core.native_threads import reproducible_arithmetic
+from prespec_core.parallel import working_on
 from studies.record.ledger import software_versions
 
 SECONDS_TO_WAIT = 10

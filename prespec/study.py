@@ -198,19 +198,22 @@ class Study:
             raise VerificationError(f"{error} If it was not, its table `store` has been altered.") from None
         return Verified(study.name, study.current.state, findings)
 
-    def design_table(self) -> pl.DataFrame:
-        """The design, a row a unit: `id`, `treatment`, `kept`, `propensity`, `weight` and `set`."""
-        from studies.steps.exporting import design_frame
+    def design_table(self, *, effects: str | None = None) -> pl.DataFrame:
+        """The design, a row a unit: `id`, `treatment`, `kept`, `propensity`, `weight` and `set`.
+
+        `effects` names a learner among the analyses, whose conditional effects are added as `effect`.
+        """
+        from studies.steps.exporting import unit_frame
 
         with self._open("export", "ignore") as study:
-            return design_frame(study)
+            return unit_frame(study, effects)
 
-    def export(self, output: AnyPath) -> int:
+    def export(self, output: AnyPath, *, effects: str | None = None) -> int:
         """Writes the design's table as CSV or Parquet, and returns its number of rows."""
         from studies.steps.exporting import export_design
 
         with self._open("export", "ignore") as study:
-            return export_design(study, Path(output))
+            return export_design(study, Path(output), effects)
 
     def bundle(self, output: AnyPath | None = None, *, with_rows: bool = False) -> Path:
         """Writes a zip archive for a reviewer: protocols, receipts, ledger, results and report."""

@@ -1,9 +1,8 @@
 """Predictions for each unit from a learner that saw neither it nor its cluster."""
 
-import importlib
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +11,8 @@ from prespec_core.arrays import Flags, Floats, Integers, Numbers, random_keys
 from prespec_core.features import Features
 from prespec_core.learners import Learner, Predictor
 from prespec_core.model_matrix import BLOCK_ROWS
-from prespec_core.parallel import in_parallel
+from prespec_core.native_threads import reproducible_learning
+from prespec_core.parallel import in_parallel, share_out
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,23 +44,20 @@ def capped(units: Integers, response: Flags, most: int) -> Integers:
     return np.sort(np.concatenate([rare, classes[1][: most - rare.size]]))
 
 
+def _held(task: tuple[str | None, Callable[[Item], Result]], item: Item) -> Result:
+    with reproducible_learning(task[0]):
+        return task[1](item)
+
+
 def on_single_threads(module: str | None, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Runs in parallel with OpenMP and BLAS on one thread, since they split sums by their thread count."""
-    from threadpoolctl import ThreadpoolController
+    with reproducible_learning(module):
+        return list(in_parallel(partial(_held, (module, function)), items))
 
-    if module:
-        importlib.import_module(module)
-    pools = ThreadpoolController()
-    openmp = pools.select(user_api="openmp")
 
-    def held(item: Item) -> Result:
-        with openmp.limit(limits=1):  # unlike BLAS's, this limit belongs to the thread that sets it
-            return function(item)
-
-    # Stopping at a fixed number of steps is intended. scikit-learn resets the filters in passing, so also record.
-    with pools.limit(limits=1), warnings.catch_warnings(record=True):
-        warnings.simplefilter("ignore")
-        return list(in_parallel(held, items))
+def over_folds(module: str | None, function: Callable[[int], Result], folds: Iterable[int]) -> list[Result]:
+    """The same for whole fits, which are worth sending to a cluster."""
+    with reproducible_learning(module):
+        return share_out(_held, (module, function), folds, "Cross-fitting")
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ class CrossFit:
             fitted = learner.fit(features.of_units(units), response[units], own_seed)
             return {tuning: shifted(predictor, shift) for tuning, predictor in fitted.items()}
 
-        predictors = dict(zip(folds, on_single_threads(learner.module, without, folds), strict=True))
+        predictors = dict(zip(folds, over_folds(learner.module, without, folds), strict=True))
         return cls(learner, features, fold, predictors, bool(fold.size - sizes[folds].min() > most_rows))
 
     @property

@@ -1,15 +1,17 @@
 """Work on all cores whose result does not depend on how many there are."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import Any, TypeVar
 
 from prespec_core.errors import InputError
 from prespec_core.progress import announce, listening
+
+SECONDS_BETWEEN_COUNTS = 2
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -43,21 +45,6 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         pool.shutdown(cancel_futures=True)
 
 
-@cache
-def _native_pools() -> Any:
-    import numpy  # noqa: F401  # the controller only finds libraries that are loaded
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def reproducible_arithmetic() -> Iterator[None]:
-    """Holds BLAS to one thread: it splits sums by its thread count, which changes their rounding."""
-    with _native_pools().limit(limits=1, user_api="blas"):
-        yield
-
-
 @contextmanager
 def working_on(cluster: Cluster) -> Iterator[None]:
     token = _cluster.set(cluster)
@@ -89,8 +76,10 @@ def share_out(
         return [function(shared, work[0])]
     locally = map if one_at_a_time else in_parallel
     announce(activity)
+    announced = time.monotonic()
     for result in cluster(function, shared, work) if cluster and work else locally(hushed, work):
         results.append(result)
-        if len(results) % max(len(work) // 20, 1) == 0:
+        if time.monotonic() > announced + SECONDS_BETWEEN_COUNTS:
+            announced = time.monotonic()
             announce(f"{activity}: {len(results):,} of {len(work):,} done")
     return results

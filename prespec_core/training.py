@@ -10,7 +10,7 @@ from prespec_core.cross_fitting import (
     assign_folds,
     capped,
     log_odds_of,
-    on_single_threads,
+    over_folds,
     seed_for,
     shifted,
     shuffled,
@@ -98,7 +98,7 @@ class Trainer:
                 return units, np.hstack([predict(units[start : start + step]) for start in range(0, units.size, step)])
 
         needed = [number for number, (_, units) in enumerate(splits) if units.any()]
-        found = on_single_threads(self.recipe.regressor.module, predictions, needed)
+        found = over_folds(self.recipe.regressor.module, predictions, needed)
         values = np.zeros((*found[0][1].shape[:-1], self.features.matrix.size))
         for units, predicted in found:
             values[..., units] = predicted

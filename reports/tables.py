@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from analyzer.rehearsal import Performance, Rehearsal
-from analyzer.results import Result
 from designer.plan import Ranking
 from designer.search import Tried
 from prespec_core.wording import join
@@ -35,10 +34,6 @@ def search_row(one: Tried) -> list[str]:
         f"{one.population_dropped:.1%}",
         f"{one.ess:,.0f}",
     ]
-
-
-def without_interval(result: Result) -> str:
-    return "failed" if result.estimate is None else f"{significant(result.estimate)} (no interval)"
 
 
 def rehearsal_row(row: Performance) -> list[str]:

@@ -13,7 +13,7 @@ from analyzer.sample import FrozenDesign, Sample
 from designer.design import NO_SET, Design
 from prespec_core.arrays import Floats
 from prespec_core.errors import InputError, PrespecError, Refusal
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 from prespec_core.progress import announce
 from prespec_core.wording import did_you_mean, names
 from studies.custody.key_file import KeyFile, beside

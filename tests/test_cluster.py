@@ -42,7 +42,7 @@ def whole_study(here, store, *options):
             "trial__outcomes": [{"column": "score", "type": "continuous"}, {"column": "event", "type": "binary"}],
             "analyses": [{"name": "a", "estimator": "aipw"}, {"name": "b", "estimator": "tmle", "outcome": "event"}],
         },
-        {"design__propensity": {"model": "lasso"}, "analyses": [{**RESAMPLED, "variance": "sandwich"}]},
+        {"design__propensity": {"model": "lasso"}, "analyses": [{"name": "a", "estimator": "dml", "model": "linear"}]},
     ],
 )
 def test_a_cluster_gives_the_same_numbers(here, loopback, changes):

@@ -115,3 +115,15 @@ def test_few_clusters_leave_the_check_undone():
     sample, learner, _ = simulated(analysis("t_learner", "linear"), rows=200, clustered=True)
     found = heterogeneity(learner.learning(sample), None, None, np.zeros(200))
     assert found.slope is None and "fewer than 10 clusters" in found.reason
+
+
+def test_the_command_exports_effects_beside_the_design(here):
+    result = here.run(analyses=[{"name": "who", "estimator": "t_learner", "model": "linear"}])["results"]["who"]
+    for _ in range(2):  # the second replaces the first
+        here.ask("export", "trial", "--effects", "who", "-o", "effects.csv")
+    assert pl.read_csv(here.folder / "effects.csv")["effect"].mean() == pytest.approx(result["estimate"])
+
+
+def test_tmle_takes_a_learned_model(here):
+    result = here.run(analyses=[{"name": "primary", "estimator": "tmle", "model": "gradient_boosting"}])
+    assert result["results"]["primary"]["lower"] < 2 < result["results"]["primary"]["upper"]

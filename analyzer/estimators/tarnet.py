@@ -14,7 +14,7 @@ from prespec_core.training import Recipe
 from prespec_core.two_heads import TwoHeads
 
 NETWORK = Recipe(TwoHeads(), "neural networks", 100_000, 10_000)
-WITHOUT_JAX = "`tarnet` needs JAX, which is not installed. Install it with `pip install jax`, or use `t_learner`."
+WITHOUT_JAX = "`tarnet` needs JAX, which is not installed. Run `pip install 'prespec[jax]'`, or use `t_learner`."
 
 
 class Tarnet(Pooling):

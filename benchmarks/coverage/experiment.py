@@ -16,7 +16,7 @@ from designer.cohort import Cohort
 from designer.missing import complete
 from prespec_core.arrays import Floats
 from prespec_core.errors import PrespecError
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 from studies.protocol.model import Protocol
 
 

@@ -60,12 +60,18 @@ def verify(
 
 
 def export(
-    target: StudyArgument, output: RequiredOutput, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
+    target: StudyArgument,
+    output: RequiredOutput,
+    effects: Annotated[
+        str | None, typer.Option(metavar="ANALYSIS", help="Add this learner's conditional effects.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
 ) -> None:
     """Write the design, a row a unit, as CSV or Parquet."""
     with command(as_json) as console:
         study = Study(target, store=store)
-        console.answer |= {"rows": study.export(output), "study": study._standing.study}
+        console.answer |= {"rows": study.export(output, effects=effects), "study": study._standing.study}
         console.wrote("export", output)
         if study._standing._history.current.protocol.data.id is None:
             console.say("The protocol has no `data.id`, so `id` counts the store's rows, and not the source's.")

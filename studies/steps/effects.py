@@ -6,7 +6,7 @@ from analyzer.estimators.effect_learner import EffectLearner
 from analyzer.sample import Sample
 from prespec_core.arrays import guarded_arithmetic
 from prespec_core.errors import InputError, Refusal
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 from prespec_core.progress import announce
 from prespec_core.wording import did_you_mean, names
 from studies.study import Study

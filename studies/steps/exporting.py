@@ -9,9 +9,10 @@ from prespec_core.errors import InputError
 from studies.files import require_replaceable, writing
 from studies.intake.panel_columns import sealed_names
 from studies.spreadsheets import as_spreadsheet_text
+from studies.steps.effects import effects_frame
 from studies.study import Study, design_table
 
-_HEADER = "id,treatment,kept,propensity,weight,set\n"
+_HEADER = "id,treatment,kept,propensity,weight,set"
 
 
 def _treatment(column: Column) -> pl.Series:
@@ -45,12 +46,17 @@ def rows_frame(study: Study) -> pl.DataFrame:
     return pl.DataFrame([column.alias(f"{part}.{column.name}") for part, frame in parts.items() for column in frame])
 
 
-def export_design(study: Study, path: Path) -> int:
+def unit_frame(study: Study, effects: str | None) -> pl.DataFrame:
+    """The design, and beside it the conditional effects of the analysis that `effects` names."""
+    return design_frame(study).with_columns([effects_frame(study, effects)["effect"]] if effects else [])
+
+
+def export_design(study: Study, path: Path, effects: str | None = None) -> int:
     """Returns the number of rows."""
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{path} must end in .csv or .parquet, which chooses the format.")
     require_replaceable(path, _HEADER.encode(), "design that prespec exported")
-    frame = design_frame(study)
+    frame = unit_frame(study, effects)
     with writing(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".csv":
             as_spreadsheet_text(frame).write_csv(file)

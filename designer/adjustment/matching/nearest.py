@@ -13,7 +13,7 @@ from designer.adjustment.matching.replacement import Reuse
 from designer.adjustment.matching.space import Space
 from designer.estimand import Estimand
 from prespec_core.arrays import Floats
-from prespec_core.parallel import reproducible_arithmetic
+from prespec_core.native_threads import reproducible_arithmetic
 
 
 class Nearest(ByDistance):
