@@ -108,7 +108,7 @@ def test_a_learner_is_rehearsed_less_often_than_the_rest(monkeypatch):
 def test_without_jax_check_says_how_to_install_it(here, monkeypatch):
     monkeypatch.setattr(tarnet, "find_spec", lambda _: None)
     answer = here.ask("check", here.write(analyses=[{"name": "primary", "estimator": "tarnet"}]), expect=2)
-    assert "pip install jax" in " ".join(answer.message.split())
+    assert "prespec[jax]" in " ".join(answer.message.split())
 
 
 def test_few_clusters_leave_the_check_undone():
