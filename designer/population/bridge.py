@@ -45,7 +45,7 @@ class Bridge:
             lacking = names(f"{name}={level}" for name, level in self.foreign_levels)
             raise Refusal(
                 f"The study has no counterpart for the outside sample: it lacks {lacking}. Spell each level the same "
-                "way in both files."
+                "way in both files. If only one has value labels, give that one `labels: false`."
             )
         self.stacked = {name: _stacked(cohort.covariates[name], column) for name, column in self.columns.items()}
         self.is_outside: Flags = np.arange(cohort.size + self.size) >= cohort.size

@@ -11,7 +11,8 @@ from designer.plan import DesignPlan, TreatmentKind
 from designer.trimming import NoTrimming
 from prespec_core.errors import Problem
 from prespec_core.formula import Formula, parse_formula
-from prespec_core.settings import Settings, Text
+from prespec_core.settings import Text
+from prespec_core.source import EVERY_COLUMN, Source
 from prespec_core.terms import kind_faults, variables_in
 from prespec_core.wording import did_you_mean, names
 
@@ -19,8 +20,11 @@ from prespec_core.wording import did_you_mean, names
 _ADJUSTMENTS = ("weighting", "none")
 
 
-class Population(Settings):
-    source: Text
+class Population(Source):
+    """A sample of the population that the effect is wanted for, and how to read it."""
+
+    section: ClassVar[str] = "design.population"
+
     variables: tuple[Text, ...] = Field(min_length=1)
     terms: Formula | None = None
     missing: Literal["exclude"] | None = None
@@ -68,6 +72,9 @@ class Population(Settings):
                 yield Problem(("variables", index), f"`{name}` is not a covariate.{offer}")
             elif name in self.variables[:index]:
                 yield Problem(("variables", index), f"`{name}` is listed twice. Keep one.")
+        for name in sorted(self.missing_values.keys() - {EVERY_COLUMN, *self.variables}):
+            offer = did_you_mean(name, self.variables) or " Remove it."
+            yield Problem(("missing_values", name), f"`{name}` is not among the population's `variables`.{offer}")
         terms = parse_formula(self.terms) if self.terms else ()
         for name in variables_in(terms):
             if name not in self.variables:
