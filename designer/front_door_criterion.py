@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from designer.graph.dag import Dag
-from designer.graph.separation import Path, open_path
-from designer.identification import CovariateSearch, Identification, Question, other_ways
+from designer.graph.separation import Path, connected, open_path
+from designer.identification import STUDY_THE_SELECTED, CovariateSearch, Identification, Question, other_ways
 from prespec_core.errors import Refusal
-from prespec_core.wording import did_you_mean, names
+from prespec_core.wording import did_you_mean, join, names
 
 
 class _DoorSearch(CovariateSearch):
@@ -30,9 +30,9 @@ class _DoorSearch(CovariateSearch):
                 "list it under `covariates` instead."
             )
 
-    def refusal(self, fault: str) -> Refusal:
+    def refusal(self, fault: str, fix: str | None = None) -> Refusal:
         through = f"The graph does not identify the effect by the front door through {names(self.mediators)}"
-        return Refusal(f"{through}: {fault}{other_ways(self.criteria[0])}")
+        return Refusal(f"{through}: {fault}{fix or other_ways(self.criteria[0])}")
 
     def refuse_way_round(self) -> None:
         forward = self.behind_door.without_edges_into([self.treatment])
@@ -45,8 +45,17 @@ class _DoorSearch(CovariateSearch):
         used = [self.treatment, *self.mediators, *self.question.outcomes, *adjusted]
         if path := open_path(self.dag, self.selected, used, self.eligible):
             raise self.refusal(
-                f"the sample is selected by `{path.nodes[0]}`, and {path} makes it unlike the population."
+                f"the sample is selected by `{path.nodes[0]}`, and {path} makes it unlike the population.",
+                f" {STUDY_THE_SELECTED}",
             )
+
+    def drop_distorted(self, chosen: set[str]) -> dict[str, str]:
+        """Takes from `chosen` what selection distorts, if the rest is enough, and returns why."""
+        distorted = chosen & connected(self.dag, self.selected, self.eligible)
+        if not distorted or self.open_path(chosen - distorted):
+            return {}
+        chosen -= distorted
+        return dict.fromkeys(sorted(distorted), f"tied to the selection by {join(self.selected)}, and not needed")
 
     def open_path(self, adjusted: Collection[str]) -> Path | None:
         """A back door from the treatment to a mediator, or else from a mediator to an outcome."""
@@ -101,6 +110,7 @@ def identify_front_door(question: Question, mediators: Sequence[str]) -> Identif
     candidates = [name for name in question.covariates if name in search.dag.parents and name not in found.left_out]
     chosen = search.valid_start(candidates)
     found.left_out |= search.add_harmless(chosen, [name for name in candidates if name not in chosen])
+    found.left_out |= search.drop_distorted(chosen)
     search.refuse_restriction(chosen)
     found.adjustment_set = sorted(set(question.covariates) - set(found.left_out))
     for name in sorted(chosen):

@@ -16,6 +16,10 @@ from designer.graph.separation import Path, connected, open_path
 from prespec_core.errors import Refusal
 from prespec_core.wording import did_you_mean, join, names
 
+STUDY_THE_SELECTED = (
+    "To study the selected people instead, remove the mark and state the selection under `trial.eligibility`."
+)
+
 
 class Identification(BaseModel):
     strategy: str
@@ -37,6 +41,8 @@ class Question:
     restrictions: Mapping[str, Collection[str]] = field(default_factory=dict)  # criterion -> its columns
     chances_known: bool = False  # of assignment, which may then depend on covariates
     sealed: Sequence[str] = ()  # the strategy's own columns from after treatment
+    estimators: Collection[str] = ()
+    derived: Mapping[str, Collection[str]] = field(default_factory=dict)  # column -> all that it is computed from
 
 
 def assumed_graph(question: Question, strategy: str) -> Dag:
@@ -237,8 +243,8 @@ class CovariateSearch:
         outside = sets[0].nearest() if all(one.nearest() is not None for one in sets) else None
         raise Refusal(
             f"The sample is selected by `{path.nodes[0]}`, and the path {path} makes it unlike the population, so "
-            "these data alone do not identify the population's effect. To study the selected people "
-            "instead, remove the mark and state the selection under `trial.eligibility`."
+            "these data alone do not identify the population's effect. "
+            + STUDY_THE_SELECTED
             + (
                 f" With an unbiased outside sample of {names(outside)}, the selection-backdoor adjustment would "
                 f"identify the effect on `{self.question.outcomes[0]}`: name one under `design.population`."

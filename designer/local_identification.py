@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
+from designer.graph.criterion import Criterion
 from designer.graph.dag import Dag, unused_name
 from designer.graph.eligibility import with_eligibility
 from designer.graph.separation import Path, connected, open_path
 from designer.graph.separators import Separators
-from designer.identification import Identification, Question
+from designer.identification import STUDY_THE_SELECTED, Identification, Question
 from prespec_core.errors import InputError, Refusal
 from prespec_core.wording import did_you_mean, names
 
@@ -15,12 +16,22 @@ def assumed_local_graph(question: Question, movers: Sequence[str], *, reach_outc
     """`movers` are the instruments, or the running variable, which may also act on the outcomes."""
     treatment, outcomes = question.treatment, list(question.outcomes)
     covariates = [name for name in question.covariates if name not in movers]
-    hidden = unused_name("unmeasured", {treatment, *outcomes, *covariates, *movers})
+    used = [*movers, *covariates, *(name for columns in question.restrictions.values() for name in columns)]
+    # What is computed from the treatment or a mover follows from it, whatever role the protocol gives it.
+    computed = [
+        (source, name)
+        for name in used
+        for source in (treatment, *movers)
+        if source in question.derived.get(name, ()) and name != treatment
+    ]
+    covariates = [name for name in covariates if all(name != later for _, later in computed)]
+    hidden = unused_name("unmeasured", {treatment, *outcomes, *used})
     edges = [
         *((mover, effect) for mover in movers for effect in [treatment, *outcomes * reach_outcomes]),
         *((treatment, outcome) for outcome in outcomes),
         *((name, effect) for name in covariates for effect in (*movers, treatment, *outcomes)),
         *((hidden, effect) for effect in (treatment, *outcomes)),
+        *computed,
     ]
     return Dag((), ()).with_edges(edges).with_marks(latent=[hidden])
 
@@ -32,14 +43,16 @@ class _Setting:
         self.question, self.movers, treatment = question, movers, question.treatment
         if treatment in movers:
             raise InputError(f"`{treatment}` is the treatment, so it cannot be the {role} too. Name another column.")
+        if computed := [name for name in movers if treatment in question.derived.get(name, ())]:
+            raise Refusal(f"`{computed[0]}` is derived from the treatment `{treatment}`, so it is no {role}.")
         declared = question.dag or assumed_local_graph(question, movers, reach_outcomes=reach_outcomes)
         for name in movers:
             if name not in declared.observed:
                 fix = did_you_mean(name, declared.observed) or " Add it, with its causes and effects, and no mark."
                 raise InputError(f"The {role} `{name}` is not among the graph's measured variables.{fix}")
-        self.dag, eligible = with_eligibility(declared, question.restrictions)
-        selected = self.dag.marked("selected")
-        self.given = eligible.union(selected)
+        self.dag, self.eligible = with_eligibility(declared, question.restrictions)
+        self.selected = self.dag.marked("selected")
+        self.given = self.eligible.union(self.selected)
         later = self.dag.descendants([treatment, *question.outcomes])
         if after := sorted(later.intersection(movers)):
             raise Refusal(f"The graph puts `{after[0]}` after the treatment or an outcome, so it is no {role}.")
@@ -49,14 +62,17 @@ class _Setting:
                 f"treatment or an outcome. That ties the {role} to whatever confounds `{treatment}`. Restrict the "
                 "sample only by what is known before the treatment."
             )
-        if path := open_path(self.dag, selected, [treatment, *question.outcomes], eligible.union(movers)):
-            raise Refusal(
-                f"The sample is selected by `{path.nodes[0]}`, and the path {path} makes it unlike the population. "
-                "To study the selected people instead, remove the mark and state the selection under "
-                "`trial.eligibility`."
-            )
+        self.refuse_selection(self.dag, movers)
         self.left_out = {name: f"the {role}" for name in question.covariates if name in movers}
         self.leave_out(later, f"a consequence of {treatment} or of an outcome: it comes after time zero")
+
+    def refuse_selection(self, dag: Dag, fixed: Collection[str]) -> None:
+        ends = [self.question.treatment, *self.question.outcomes]
+        if path := open_path(dag, self.selected, ends, self.eligible.union(fixed)):
+            raise Refusal(
+                f"The sample is selected by `{path.nodes[0]}`, and the path {path} makes it unlike the population. "
+                + STUDY_THE_SELECTED
+            )
 
     @property
     def candidates(self) -> list[str]:
@@ -96,6 +112,9 @@ class _Instruments(_Setting):
     def __init__(self, question: Question, instruments: Sequence[str]) -> None:
         super().__init__(question, instruments, "instrument", reach_outcomes=False)
         self.cut = self.dag.without_edges_out_of([question.treatment])
+        # Selection on an instrument also shifts the mix of its causes, over which the effect is averaged.
+        acting = self.dag.ancestors([question.treatment, *question.outcomes]).difference(instruments)
+        self.refuse_selection(self.dag.without_edges((one, node) for one in instruments for node in acting), ())
 
     def side_path(self, adjusted: Collection[str]) -> Path | None:
         return open_path(self.cut, self.movers, self.question.outcomes, self.given.union(adjusted))
@@ -124,6 +143,22 @@ class _Instruments(_Setting):
                 else:
                     chosen.add(name)
         self.leave_out(after - chosen, "a consequence of an instrument: adjusting for it would change whom that moves")
+
+    def require_own_effect(self) -> None:
+        """The ITT is the instrument's effect, which asks more than that it be tied to the treatment."""
+        (instrument,), adjusted = self.movers, self.candidates
+        for outcome in self.question.outcomes:
+            effect = Criterion(self.dag, (instrument,), (outcome,), given=self.given)
+            if later := sorted(effect.forbidden & {*adjusted, *self.given}):
+                fault = f"the study holds `{later[0]}` fixed, which takes part of that effect away"
+            elif path := effect.open_path(adjusted):
+                fault = f"the path {path} confounds it"
+            else:
+                continue
+            raise Refusal(
+                f"The graph does not identify the effect of `{instrument}` itself on `{outcome}`: {fault}. Remove the "
+                "`itt` analysis, which `two_stage` does not need, or correct the graph."
+            )
 
     def _smallest(self, earlier: list[str]) -> set[str]:
         found = None
@@ -154,4 +189,6 @@ class _Instruments(_Setting):
 def identify_by_instruments(question: Question, instruments: Sequence[str]) -> Identification:
     setting = _Instruments(question, instruments)
     setting.choose()
+    if "itt" in question.estimators and len(instruments) == 1:
+        setting.require_own_effect()
     return setting.identification("instrument")

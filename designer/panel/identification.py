@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from designer.graph.dag import Dag, reach
 from designer.graph.separation import Path, open_path
-from designer.identification import Identification, Question, effects_of, identify
+from designer.identification import CovariateSearch, Identification, Question, effects_of, identify
 from prespec_core.errors import Refusal
 
 _OPENING = "The graph does not identify the effect by difference in differences:"
@@ -70,6 +70,10 @@ def _refuse_unlike_periods(question: Question, dag: Dag, adjusted: set[str], bef
 def identify_by_trends(question: Question, baselines: Mapping[str, Sequence[str]], strategy: str) -> Identification:
     """`baselines` are each outcome's earlier columns, of which the effect uses the last."""
     found, dag = identify(differenced(question)[0], strategy), question.dag
+    if dag and dag.marked("selected"):  # what cancels in a change may still modify the effect
+        search = CovariateSearch(question, dag)
+        if path := search.selection_path(set(found.adjustment_set).intersection(dag.nodes)):
+            search.refuse_selected_sample(path)
     for outcome, earlier in baselines.items():
         if dag and earlier[-1] in dag.parents:
             _refuse_unlike_periods(
