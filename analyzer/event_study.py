@@ -10,6 +10,7 @@ from analyzer.inference import ArmMeans, estimate_of, influence_values
 from analyzer.sample import Sample
 from designer.panel.pooling import Draws, Pool, judge_leads
 from prespec_core.errors import Refusal
+from prespec_core.sandwich import freedom_of
 
 
 class EventEffect(BaseModel):
@@ -37,7 +38,7 @@ def event_study(pool: Pool, origin: int, sample: Sample) -> dict[str, Any]:
         found = {"estimate": effect}
         if draws[-1] > 1:
             with suppress(Refusal):  # an outcome may well not have moved in some period
-                found = dict(estimate_of(effect, values, sample.within(seen | controls)))
+                found = dict(estimate_of(effect, values, sample, freedom=freedom_of(draws[-1])))
         by_time[str(row - origin)] = EventEffect(**found, units=int(focal.sum()))
     leads = [index for index, row in enumerate(rows) if row < origin][::-1]
     test = judge_leads(effects[leads], influence[leads], [draws[index] for index in leads], frozen.clusters)

@@ -24,6 +24,11 @@ def spread_of(influence: Floats, clusters: Integers | None) -> Floats:
     return spread
 
 
+def freedom_of(draws: int) -> float:
+    """Where the smallest of the groups that are compared has so many independent parts."""
+    return math.inf if draws >= MANY_CLUSTERS else float(draws - 1)
+
+
 def freedom_among(clusters: Integers | None, groups: Iterable[Flags | Integers], alone: str) -> float:
     """Infinite, unless one of the groups that are compared has few clusters. `alone` refuses one that has one."""
     if clusters is None:
@@ -31,7 +36,7 @@ def freedom_among(clusters: Integers | None, groups: Iterable[Flags | Integers],
     fewest = min(np.count_nonzero(np.bincount(clusters[group])) for group in groups)
     if fewest < 2:
         raise Refusal(alone)
-    return math.inf if fewest >= MANY_CLUSTERS else float(fewest - 1)
+    return freedom_of(int(fewest))
 
 
 def wald_p_value(statistic: float, tested: int, freedom: float) -> float:

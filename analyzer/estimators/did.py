@@ -12,11 +12,12 @@ from analyzer.sample import FrozenDesign, Sample
 from designer.estimand import Estimand
 from designer.panel.comparison import Adjusters
 from designer.panel.layout import Panel
-from designer.panel.pooling import Pool, comparisons
+from designer.panel.pooling import Draws, Pool, comparisons
 from designer.plan import TreatmentKind
 from designer.strategies.differences import DifferenceInDifferences
 from prespec_core.errors import Problem, Refusal
 from prespec_core.formula import parse_formula
+from prespec_core.sandwich import freedom_of
 from prespec_core.terms import variables_in
 
 _PROVISOS = {
@@ -74,7 +75,10 @@ class Did(ModelBased):
                 for sign, comparison in comparisons(panel, cohort, untreated_in, frozen.estimand, adjusters):
                     pool.add(sign, comparison, changes[:, comparison.rows], times)
         means = ArmMeans.of_effect(*pool.average(slice(origin, None)), weights)
-        return replace(means, details=partial(event_study, pool, origin, sample))
+        # A unit is a cluster of its periods, and panels often have few. An arm with one is refused by the interval.
+        draws = Draws(frozen.clusters)(*(sample.arms & sample.observed))
+        freedom = freedom_of(draws) if draws > 1 else None
+        return replace(means, freedom=freedom, details=partial(event_study, pool, origin, sample))
 
     def reading(self, sample: Sample) -> str:
         frozen = sample.frozen
