@@ -62,7 +62,7 @@ def bootstrapped(analysis: Estimator, sample: Sample, means: ArmMeans) -> tuple[
         )
     groups = int(resampling.groups.max()) + 1
     spreads = np.std([one for one in found if not isinstance(one, str)], axis=0, ddof=1)
-    errors, freedom = spreads * np.sqrt(groups / (groups - 1)), degrees_of_freedom(sample)
+    errors, freedom = spreads * np.sqrt(groups / (groups - 1)), means.freedom or degrees_of_freedom(sample)
     effects = effects_of(means, analysis.measure)[0]
     estimates = [interval(effect, se, analysis.measure, freedom) for effect, se in zip(effects, errors, strict=True)]
     notes = [f"{count(len(failures), 'resample')} of {asked:,} gave no estimate, and were left out."] * bool(failures)

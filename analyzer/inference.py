@@ -150,15 +150,17 @@ def interval(effect: float, se: float, measure: Measure, freedom: float, bias: f
     return Estimate(estimate=middle, se=se, lower=lower, upper=upper, p_value=p_value)
 
 
-def estimate_of(effect: float, influence: Floats, sample: Sample, measure: Measure = "difference") -> Estimate:
+def estimate_of(
+    effect: float, influence: Floats, sample: Sample, measure: Measure = "difference", freedom: float | None = None
+) -> Estimate:
     """For any one figure whose influence values have been carried through the fitted models."""
     se = math.sqrt(covariance(influence[None], sample.frozen)[0, 0])
-    return interval(effect, se, measure, degrees_of_freedom(sample))
+    return interval(effect, se, measure, freedom or degrees_of_freedom(sample))
 
 
-def joint_p_value(effects: Floats, influence: Floats, sample: Sample) -> float | None:
+def joint_p_value(effects: Floats, influence: Floats, sample: Sample, freedom: float | None = None) -> float | None:
     """Wald's test that the effects are all 0: None where the clusters are too few for so many."""
-    return joint_test(effects, covariance(influence, sample.frozen), degrees_of_freedom(sample))
+    return joint_test(effects, covariance(influence, sample.frozen), freedom or degrees_of_freedom(sample))
 
 
 def effects_of(means: ArmMeans, measure: Measure) -> tuple[Floats, Floats]:

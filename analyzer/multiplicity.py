@@ -36,12 +36,18 @@ def family(outcomes: Sequence[Outcome], analyses: Sequence[Estimator]) -> list[s
     return [own[0].name for outcome, own in by_outcome(outcomes, analyses) if outcome.role is None]
 
 
+def _p_value(test: Estimate | Result) -> float | None:
+    """After a weak first stage, only Anderson and Rubin's holds."""
+    robust = test.anderson_rubin if isinstance(test, Result) and test.weak else None
+    return (robust or test).p_value
+
+
 def adjust_p_values(results: Mapping[str, Result], members: Sequence[str], rule: Rule) -> None:
     """An analysis without a p-value keeps its place in the family, as a p-value of 1."""
     tests: list[Estimate | Result] = []
     for result in (results[name] for name in members):
         tests += [*result.contrasts.values()] if result.contrasts else [result] * max(len(result.arms) - 1, 1)
-    p_values = np.array([1.0 if test.p_value is None else test.p_value for test in tests])
+    p_values = np.array([1.0 if p_value is None else p_value for p_value in map(_p_value, tests)])
     for test, p_value in zip(tests, adjusted(p_values, rule).tolist(), strict=True):
         if test.p_value is not None:
             test.adjusted_p_value = p_value

@@ -56,8 +56,9 @@ def _unit_of_bias(sample: Sample, result: Result) -> float:
 
 
 def _effect(result: Result) -> float:
-    assert result.estimate is not None
-    return math.log(result.estimate) if is_ratio(result.measure) else result.estimate
+    """The centre of the interval, which at a cutoff is the estimate less its bias."""
+    assert result.estimate is not None and result.lower is not None and result.upper is not None
+    return math.log(result.estimate) if is_ratio(result.measure) else (result.lower + result.upper) / 2
 
 
 @reproducible_arithmetic()
@@ -87,6 +88,6 @@ def analyze_controls(
 
 def calibrate(result: Result, sample: Sample, controls: Controls) -> None:
     """Adds to the primary result what it would be without the bias that the controls show."""
-    if controls.systematic_error and result.se:
+    if controls.systematic_error and result.se and not result.weak:
         unit = _unit_of_bias(sample, result)
         result.calibrated = controls.systematic_error.calibrate(_effect(result), result.se, unit, result.measure)

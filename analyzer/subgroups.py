@@ -59,11 +59,11 @@ def _on_scale(means: ArmMeans, influence: Floats, measure: Measure) -> tuple[flo
 
 
 def _interaction(found: list[tuple[ArmMeans, Floats]], analysis: Estimator, sample: Sample) -> Interaction:
-    p_values = {}
+    p_values, freedom = {}, min(filter(None, (means.freedom for means, _ in found)), default=None)
     for scale, measure in _scales(analysis, sample) if len(found) > 1 else ():
         with suppress(Refusal):  # a level without events has no ratio
             effects, influence = map(np.array, zip(*(_on_scale(*one, measure) for one in found), strict=True))
-            p_values[scale] = joint_p_value(effects[1:] - effects[0], influence[1:] - influence[0], sample)
+            p_values[scale] = joint_p_value(effects[1:] - effects[0], influence[1:] - influence[0], sample, freedom)
     return Interaction(**p_values)
 
 
@@ -80,7 +80,7 @@ def _by_level(
                 means = analysis.arm_means(part)
                 influence = influence_values(means, sample.frozen)
                 effect, own = _on_scale(means, influence, analysis.measure)
-                estimate = estimate_of(effect, own, part, analysis.measure)
+                estimate = estimate_of(effect, own, part, analysis.measure, means.freedom)
         except PrespecError as error:
             # A simulated event may be absent from a small level by luck, which says nothing of the real ones.
             if sample.is_dry_run and (min(units) < 2 or sample.outcome.type == "continuous"):
@@ -88,7 +88,7 @@ def _by_level(
             groups[label] = Subgroup(units=units, error=str(error))
         else:
             groups[label] = Subgroup(units=units, **estimate.model_dump(exclude_none=True))
-            found.append((ArmMeans(means.values, []), influence))
+            found.append((ArmMeans(means.values, [], freedom=means.freedom), influence))
     return groups, _interaction(found, analysis, sample)
 
 

@@ -45,6 +45,8 @@ def _systematic_error(controls: Controls, version: Version) -> Iterator[Block]:
                 f"If `{name}` is biased as the controls are, its calibrated estimate is {effect.in_full}, with p "
                 f"{p_in_words(result.calibrated.p_value)}. {effect.scale}."
             )
+        elif error and result.weak and name == protocol.analyses[0].name:
+            yield Paragraph(f"`{name}` is not calibrated, since its weak first stage leaves no sound standard error.")
 
 
 def _blocks(controls: Controls, version: Version) -> Iterator[Block]:

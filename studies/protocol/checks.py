@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from analyzer import sensitivity
 from analyzer.estimators import estimators_for
 from analyzer.estimators.base import Context, Estimator, ModelBased
+from analyzer.negative_controls import control_analyses
 from designer.graph.syntax import parse_dag
 from designer.identification import Identification
 from designer.plan import DesignPlan, Recipe
@@ -208,3 +209,14 @@ def plan_problems(protocol: Protocol, identification: Identification | None) -> 
         if isinstance(analysis, ModelBased):
             problems += formula_problems(analysis.terms, [*usable, treatment])
         yield from (problem.under("analyses", index) for problem in problems)
+    yield from _control_misfits(protocol, plan.following(recipes[0]), usable)
+
+
+def _control_misfits(protocol: Protocol, plan: DesignPlan, usable: Mapping[str, Kind]) -> Iterator[Problem]:
+    """A sound primary analysis is run on the negative controls too, so it must suit how they treat their gaps."""
+    primary = protocol.analyses[0]
+    if primary.outcome not in (None, *protocol.outcome_columns) or any(misfits(protocol, primary, plan, usable)):
+        return
+    for name, analysis in control_analyses(protocol.trial.outcomes, protocol.analyses).items():
+        for problem in misfits(protocol, analysis, plan, usable) if analysis and analysis.name == primary.name else ():
+            yield Problem(("trial", "outcomes", protocol.outcome_columns.index(name)), problem.message)

@@ -148,6 +148,8 @@ class Roles:
             dag=self.graph,
             chances_known=self.protocol.design.known_column is not None,
             sealed=list(self.protocol.design.sealed_columns),
+            estimators={one.estimator for one in self.protocol.analyses},
+            derived={name: self.with_inputs(inputs) for name, inputs in self.inputs.items()},
             restrictions={one.name: columns for one, columns in zip(trial.eligibility, self.criteria, strict=True)},
         )
 
