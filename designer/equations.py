@@ -38,6 +38,6 @@ class LogisticEquations:
         """The same for estimates whose slopes in the model's log odds are `slopes` times `factor`."""
         influence = np.zeros_like(slopes)
         by_log_odds = slopes[:, self.rows] * factor
-        (gradients,) = self.matrix.total(lambda block, rows: (by_log_odds[:, rows] @ block.T,))
+        gradients = self.matrix.project(by_log_odds)
         influence[:, self.rows] = self.matrix.combine(gradients @ self._bread) * (self.response - self.chance)
         return influence

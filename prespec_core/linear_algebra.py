@@ -6,6 +6,8 @@ from prespec_core.arrays import Flags, Floats
 
 # A column is redundant when earlier ones leave less than this share of its sum of squares.
 REDUNDANT_BELOW = 1e-11
+PANEL = 128  # columns that are factorised together
+REGULAR_ABOVE = 1e-4  # the least of a scaled Cholesky factor's diagonal
 
 
 def _unit_diagonal(gram: Floats) -> tuple[Floats, Floats]:
@@ -18,24 +20,52 @@ def independent_columns(gram: Floats) -> Flags:
     """Cholesky's factorisation, skipping each column that the earlier ones already span."""
     scaled, _ = _unit_diagonal(gram)
     factor = np.zeros_like(scaled)
-    for column in range(len(scaled)):
-        rest = scaled[column:, column] - factor[column:, :column] @ factor[column, :column]
-        if rest[0] > REDUNDANT_BELOW:
-            factor[column:, column] = rest / np.sqrt(rest[0])
+    for start in range(0, len(scaled), PANEL):
+        stop = min(start + PANEL, len(scaled))
+        panel = scaled[start:, start:stop] - factor[start:, :start] @ factor[start:stop, :start].T
+        for column in range(start, stop):
+            rest = (
+                panel[column - start :, column - start] - factor[column:, start:column] @ factor[column, start:column]
+            )
+            if rest[0] > REDUNDANT_BELOW:
+                factor[column:, column] = rest / np.sqrt(rest[0])
     return np.diag(factor) > 0
+
+
+def _is_wide_and_regular(scaled: Floats) -> bool:
+    """Whether plain elimination will do, which for many columns is many times quicker than a pseudo-inverse."""
+    try:
+        return len(scaled) > PANEL and bool(np.diag(np.linalg.cholesky(scaled)).min() > REGULAR_ABOVE)
+    except np.linalg.LinAlgError:
+        return False
 
 
 def inverse(gram: Floats, used: Flags | None = None) -> Floats:
     """A generalised inverse over the used columns, with zeros for the others."""
-    chosen = np.ix_(used, used) if used is not None else (slice(None), slice(None))
+    chosen = (slice(None), slice(None)) if used is None or used.all() else np.ix_(used, used)
     scaled, scale = _unit_diagonal(gram[chosen])
+    is_regular = _is_wide_and_regular(scaled)
     result = np.zeros_like(gram)
-    result[chosen] = np.linalg.pinv(scaled, rcond=1e-14, hermitian=True) * scale * scale[:, None]
+    result[chosen] = np.linalg.inv(scaled) if is_regular else np.linalg.pinv(scaled, rcond=1e-14, hermitian=True)
+    result[chosen] = result[chosen] * scale * scale[:, None]
     return result
+
+
+def solve(gram: Floats, moments: Floats, used: Flags) -> Floats:
+    """That inverse times the moments."""
+    if len(gram) > PANEL:
+        scaled, scale = _unit_diagonal(gram if used.all() else gram[np.ix_(used, used)])
+        if _is_wide_and_regular(scaled):
+            solution = np.zeros(used.size)
+            solution[used] = scale * np.linalg.solve(scaled, scale * moments[used])
+            return solution
+    return inverse(gram, used) @ moments
 
 
 def null_directions(gram: Floats, used: Flags) -> Floats:
     """For each redundant column, coefficients whose combination is zero on every unit."""
+    if used.all():
+        return np.zeros((0, used.size))
     directions: Floats = -gram[~used] @ inverse(gram, used)
     directions[:, ~used] = np.eye(len(directions))
     return directions

@@ -2,13 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
-from prespec_core.arrays import Floats, Numbers, spread_sample
+from prespec_core.arrays import Floats, Integers, Numbers, spread_sample
+from prespec_core.blocks import Block, SplitBlock, combined_in_order, squared
 from prespec_core.columns import Categorical, Columns, Numeric, Rows, take
 from prespec_core.errors import InputError
 from prespec_core.parallel import in_parallel
@@ -18,7 +20,10 @@ from prespec_core.wording import count
 
 MOST_COLUMNS = 5000
 LARGEST_NUMBER = 1e30  # products of a few such numbers can still be squared
-BLOCK_ROWS = 8192
+BLOCK_ROWS, SPLIT_BLOCK_ROWS = 8192, 65_536
+FEWEST_SPARSE_COLUMNS, MOST_FILLED = 100, 0.1  # below that, sparse storage does not pay for its import
+
+Result = TypeVar("Result")
 
 
 def _numbers(factor: Factor, columns: Columns, rows: Rows, origin: float = 0.0) -> Floats:
@@ -47,6 +52,25 @@ class _Coding:
             return np.equal(column.codes[rows], self.levels)
         values = _numbers(self.factor, columns, rows, self.origin)
         return self.spline.basis(values) if self.spline else values[None]
+
+    def is_mostly_zero(self, columns: Columns) -> bool:
+        if self.levels is not None:
+            return self.levels.size * MOST_FILLED > 1
+        column = columns[self.factor.expression] if isinstance(self.factor.expression, str) else None
+        if not isinstance(column, Numeric) or self.spline or self.origin:
+            return False
+        return bool(np.count_nonzero(column.values) < MOST_FILLED * column.values.size)
+
+    def entries(self, columns: Columns) -> tuple[Floats, Integers, Integers]:
+        """The values that are not 0 and their units, a column after another, and how many each column has."""
+        column = columns[self.factor.label if self.levels is not None else str(self.factor.expression)]
+        if isinstance(column, Numeric):
+            units = np.flatnonzero(column.values != 0)
+            return column.values[units].astype(float), units, np.array([units.size])
+        counts = np.bincount(column.codes, minlength=len(column.levels))
+        skipped = len(column.levels) - len(self.labels)
+        units = np.argsort(column.codes, kind="stable")[counts[:skipped].sum() :]
+        return np.ones(units.size), units, counts[skipped:]
 
 
 def _coding(factor: Factor, columns: Columns, has_margin: bool, centred: bool) -> _Coding:
@@ -150,17 +174,40 @@ class ModelMatrix:
             filled += len(part)
         return block
 
-    def _blocks(self) -> list[slice]:
-        step = BLOCK_ROWS * (2 if len(self.labels) <= 64 else 1)
+    def _blocks(self, step: int | None = None) -> list[slice]:
+        step = step or BLOCK_ROWS * (2 if len(self.labels) <= 64 else 1)
         return [slice(start, min(start + step, self.size)) for start in range(0, self.size, step)]
+
+    @cached_property
+    def _split(self) -> "_Split | None":
+        if len(self.labels) < FEWEST_SPARSE_COLUMNS:
+            return None
+        is_sparse = [not others and first.is_mostly_zero(self.columns) for first, *others in self.codings]
+        widths = [math.prod(len(coding.labels) for coding in term) for term in self.codings]
+        flags = np.repeat([False, *is_sparse], [1, *widths])
+        if flags.sum() < FEWEST_SPARSE_COLUMNS:
+            return None
+        from scipy.sparse import csc_array
+
+        parts = [term[0].entries(self.columns) for term in itertools.compress(self.codings, is_sparse)]
+        values, units, counts = map(np.concatenate, zip(*parts, strict=True))
+        sparse = csc_array((values, units, np.append(0, np.cumsum(counts))), (self.size, counts.size)).tocsr()
+        dense = replace(self, codings=tuple(one for one, left in zip(self.codings, is_sparse, strict=True) if not left))
+        pieces = {rows.start: sparse[rows] for rows in self._blocks(SPLIT_BLOCK_ROWS)}
+        return _Split(dense, pieces, np.flatnonzero(~flags), np.flatnonzero(flags))
+
+    def _over_blocks(self, function: Callable[[Block, slice], Result]) -> Iterator[Result]:
+        if split := self._split:
+            return in_parallel(lambda rows: function(split.block(rows), rows), self._blocks(SPLIT_BLOCK_ROWS))
+        return in_parallel(lambda rows: function(self.block(rows), rows), self._blocks())
 
     def total(self, function: Callable[[Floats, slice], tuple[Floats, ...]]) -> tuple[Floats, ...]:
         """Sums `function(block, rows)` over the blocks. The function may overwrite its block."""
-        parts = in_parallel(lambda rows: function(self.block(rows), rows), self._blocks())
-        totals = next(parts)
-        for part in parts:
-            totals = tuple(total + more for total, more in zip(totals, part, strict=True))
-        return totals
+        return _summed(in_parallel(lambda rows: function(self.block(rows), rows), self._blocks()))
+
+    def total_of_products(self, function: Callable[[Block, slice], tuple[Floats, ...]]) -> tuple[Floats, ...]:
+        """The same for a function that only multiplies its block, which lets mostly empty columns stay sparse."""
+        return _summed(self._over_blocks(function))
 
     def per_unit(self, function: Callable[[Floats], Floats]) -> Floats:
         """Joins `function(block)` over the blocks, along its last axis."""
@@ -168,19 +215,39 @@ class ModelMatrix:
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or a row of them each."""
-        return self.per_unit(lambda block: coefficients @ block)
+        return np.concatenate(list(self._over_blocks(lambda block, _: coefficients @ block)), axis=-1)
 
     def combine_keeping_ties(self, coefficients: Floats) -> Floats:
-        """X b, with equal rows giving equal bits. BLAS rounds a block's last rows differently."""
-
-        def in_order(block: Floats) -> Floats:
-            block *= coefficients[:, None]
-            for row in block[1:]:
-                block[0] += row
-            return np.array(block[0])
-
-        return self.per_unit(in_order)
+        """X b, with equal rows giving equal bits."""
+        return np.concatenate(list(self._over_blocks(lambda block, _: combined_in_order(block, coefficients))))
 
     def project(self, values: Floats) -> Floats:
-        """X' v."""
-        return self.total(lambda block, rows: (block @ values[rows],))[0]
+        """X' v, for one vector of values or a row of them each."""
+        return self.total_of_products(lambda block, rows: (block @ values[..., rows].T,))[0].T
+
+    def moments(self) -> tuple[Floats, ...]:
+        """Each column's sum, and its sum of squares."""
+
+        def of_block(block: Block, rows: slice) -> tuple[Floats, ...]:
+            ones = np.ones(rows.stop - rows.start)
+            return block @ ones, squared(block) @ ones
+
+        return self.total_of_products(of_block)
+
+
+@dataclass(frozen=True)
+class _Split:
+    dense: ModelMatrix
+    pieces: dict[int, Any]  # of the sparse columns, by their first unit
+    dense_places: Integers
+    sparse_places: Integers
+
+    def block(self, rows: slice) -> SplitBlock:
+        return SplitBlock(self.dense.block(rows), self.pieces[rows.start], self.dense_places, self.sparse_places)
+
+
+def _summed(parts: Iterator[tuple[Floats, ...]]) -> tuple[Floats, ...]:
+    totals = next(parts)
+    for part in parts:
+        totals = tuple(total + more for total, more in zip(totals, part, strict=True))
+    return totals

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from prespec_core.arrays import Flags, Floats, Numbers, expit, spread_sample
-from prespec_core.linear_algebra import independent_columns, inverse, null_directions
+from prespec_core.blocks import Block, cross_products
+from prespec_core.linear_algebra import independent_columns, inverse, null_directions, solve
 from prespec_core.model_matrix import ModelMatrix
 
 MOST_PASSES = 100
@@ -42,23 +43,17 @@ class Fit:
     def runaway_columns(self) -> list[str]:
         """The columns whose coefficients grow without bound, the fastest first."""
         step = self.coefficients if self.last_step is None else self.last_step
-        sums, squares = self.matrix.total(lambda block, _: (block.sum(axis=1), (block * block).sum(axis=1)))
+        sums, squares = self.matrix.moments()
         reach = np.abs(step) * np.sqrt(np.maximum(squares - sums * sums / self.matrix.size, 0))
         order = np.argsort(-reach, kind="stable")
         return [self.matrix.labels[column] for column in order if reach[column] > 0.05 * reach.max()]
 
 
-def _cross_products(block: Floats, weights: Floats | None) -> Floats:
-    if weights is not None:
-        block *= np.sqrt(weights)
-    return block @ block.T
-
-
 def fit_linear(matrix: ModelMatrix, response: Floats, weights: Floats | None = None) -> Fit:
     level = response.mean()
     target = (response - level) * (1 if weights is None else weights)
-    moments, gram = matrix.total(
-        lambda block, rows: (block @ target[rows], _cross_products(block, None if weights is None else weights[rows]))
+    moments, gram = matrix.total_of_products(
+        lambda block, rows: (block @ target[rows], cross_products(block, None if weights is None else weights[rows]))
     )
     used = independent_columns(gram)
     bread = inverse(gram, used)
@@ -78,15 +73,15 @@ class Likelihood(NamedTuple):
 
 
 def _likelihood(matrix: ModelMatrix, response: Numbers, weights: Floats | None, at: Floats) -> Likelihood:
-    def of_block(block: Floats, rows: slice) -> tuple[Floats, ...]:
+    def of_block(block: Block, rows: slice) -> tuple[Floats, ...]:
         weight = 1 if weights is None else weights[rows]
         log_odds = at @ block
         chance = expit(log_odds)
         surprise = np.maximum(log_odds, 0) - np.log(np.maximum(chance, 1 - chance)) - response[rows] * log_odds
         score = block @ (weight * (response[rows] - chance))
-        return -np.sum(weight * surprise), score, _cross_products(block, weight * chance * (1 - chance))
+        return -np.sum(weight * surprise), score, cross_products(block, weight * chance * (1 - chance))
 
-    return Likelihood(*matrix.total(of_block))
+    return Likelihood(*matrix.total_of_products(of_block))
 
 
 def _pilot(matrix: ModelMatrix, response: Numbers, weights: Floats | None) -> Fit | None:
@@ -128,19 +123,20 @@ def maximize(
     """
     tolerance, shrink = CONVERGED_BELOW * size, 1.0
     for _ in range(MOST_PASSES):
-        bread = inverse(here.information, used)
-        step = bread @ here.score
+        step = solve(here.information, here.score, used)
         if step @ here.score < tolerance:
-            return at + step, bread, step
+            return at + step, inverse(here.information, used), step
         there = likelihood(at + shrink * step)
         if there.value >= here.value - tolerance:
             at, here, shrink = at + shrink * step, there, 1.0
         else:
             shrink /= 2
-    return at, bread, None
+    return at, inverse(here.information, used), None
 
 
 def logistic_bread(matrix: ModelMatrix, chance: Floats) -> Floats:
     """The inverse of a fitted model's information, from its probabilities alone."""
-    (information,) = matrix.total(lambda block, rows: (_cross_products(block, chance[rows] * (1 - chance[rows])),))
+    (information,) = matrix.total_of_products(
+        lambda block, rows: (cross_products(block, chance[rows] * (1 - chance[rows])),)
+    )
     return inverse(information, independent_columns(information))

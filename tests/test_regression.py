@@ -3,9 +3,10 @@ import pytest
 from scipy.special import expit
 
 from prespec_core import regression
-from prespec_core.columns import Numeric
+from prespec_core.columns import Categorical, Numeric
 from prespec_core.formula import parse_formula
 from prespec_core.model_matrix import ModelMatrix
+from prespec_core.terms import main_effects
 
 
 def matrix_of(formula, **columns):
@@ -52,3 +53,25 @@ def test_equal_rows_get_equal_scores_wherever_they_stand():
     columns = {f"x{index}": np.full(20_003, 0.1 * index + 1 / 3) for index in range(9)}
     matrix = matrix_of(" + ".join(f"log({name})" for name in columns), **columns)
     assert np.unique(matrix.combine_keeping_ties(np.sqrt(np.arange(10.0)))).size == 1
+
+
+def test_mostly_empty_columns_give_the_dense_fit(monkeypatch):
+    random, size = np.random.default_rng(4), 6000
+    columns = {f"code{k}": Numeric((random.random(size) < 0.03) * random.integers(1, 3, size)) for k in range(90)}
+    columns |= {"none": Numeric(np.zeros(size)), "again": columns["code3"], "age": Numeric(random.normal(50, 9, size))}
+    columns["site"] = Categorical(random.integers(60, size=size), tuple(map(str, range(60))))
+    event, weights, fits = random.random(size) < 0.4, random.random(size), []
+    monkeypatch.setattr("prespec_core.model_matrix.SPLIT_BLOCK_ROWS", 2500)
+    for fewest, panel in ((100, 128), (10_000, 10_000)):
+        monkeypatch.setattr("prespec_core.model_matrix.FEWEST_SPARSE_COLUMNS", fewest)
+        monkeypatch.setattr("prespec_core.linear_algebra.PANEL", panel)
+        matrix = ModelMatrix.of(main_effects(columns), columns, size)
+        assert (matrix._split is not None) == (fewest == 100)
+        both = regression.fit_logistic(matrix, event, weights), regression.fit_linear(matrix, 1.0 * event)
+        assert all(len(fit.redundant) == 2 for fit in both)
+        parts = [part for fit in both for part in (fit.bread, matrix.combine_keeping_ties(fit.coefficients))]
+        fits.append(
+            [*parts, *matrix.moments(), matrix.project(np.stack([weights, event])), matrix.combine(both[0].bread[:2])]
+        )
+    for sparse, dense in zip(*fits, strict=True):
+        np.testing.assert_allclose(sparse, dense, rtol=1e-7, atol=1e-9)

@@ -48,7 +48,7 @@ class GEstimation(ModelBased):
 
         def explained(weighted: Floats) -> Floats:
             """What the outcome model's terms predict of each row, which comes with its weights on."""
-            return nuisance.combine(nuisance.total(lambda block, rows: (weighted[:, rows] @ block.T,))[0] @ fit.bread)
+            return nuisance.combine(nuisance.project(weighted) @ fit.bread)
 
         instruments = observation.values * (treated - score) * modifiers
         blips = treated * modifiers - explained(fitting.values * treated * modifiers)

@@ -99,7 +99,7 @@ class Simulator(ABC):
         """The covariates, and a coefficient for each whose sign follows the treatment's, so confounding adds up."""
         cohort = self.frozen.cohort
         matrix = ModelMatrix.of(main_effects(cohort.covariates), cohort.covariates, cohort.size)
-        sums, squares = matrix.total(lambda block, _: (block.sum(axis=1), (block * block).sum(axis=1)))
+        sums, squares = matrix.moments()
         spreads = np.sqrt(np.maximum(squares / cohort.size - (sums / cohort.size) ** 2, 0))
         direction = np.where(matrix.project(self.exposure - self.exposure.mean()) < 0, -1, 1)
         return matrix, direction / np.where(spreads > 0, spreads, np.inf)

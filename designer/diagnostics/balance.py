@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from designer.cohort import Cohort
 from designer.estimand import Estimand
 from prespec_core.arrays import Floats
+from prespec_core.blocks import Block, squared
 from prespec_core.columns import Categorical, Numeric
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.parallel import in_parallel
@@ -110,11 +111,11 @@ def measure_balance(cohort: Cohort, weight: Floats, population: Floats, estimand
     numeric = {name: column for name, column in cohort.covariates.items() if isinstance(column, Numeric)}
     matrix = ModelMatrix.of(main_effects(numeric), numeric, cohort.size)
 
-    def moments(block: Floats, rows: slice) -> tuple[Floats, Floats]:
+    def moments(block: Block, rows: slice) -> tuple[Floats, Floats]:
         weights = weighings.block(rows)
-        return block @ weights.T, np.square(block, out=block) @ weights.T
+        return block @ weights.T, squared(block) @ weights.T
 
-    sums, squares = matrix.total(moments)
+    sums, squares = matrix.total_of_products(moments)
     place, origins = {name: index for index, name in enumerate(numeric)}, matrix.origins
 
     def rows_of(name: str) -> dict[str, Balance]:

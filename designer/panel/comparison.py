@@ -90,5 +90,5 @@ class Comparison:
 
 def _through(fit: Fit, values: Floats) -> Floats:
     """X B X' v for each row v, where B is the inverse of the fit's information."""
-    (moments,) = fit.matrix.total(lambda block, rows: (values[:, rows] @ block.T,))
+    moments = fit.matrix.project(values)
     return fit.matrix.combine(moments @ fit.bread)

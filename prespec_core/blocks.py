@@ -1,0 +1,71 @@
+"""A block of a model matrix whose mostly empty columns are held sparsely, and the products that any block has."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from prespec_core.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class SplitBlock:
+    """Multiplies as an array with a row for each of the model's columns would."""
+
+    dense: Floats
+    sparse: Any  # scipy's CSR array, with a row for each unit
+    dense_places: Integers
+    sparse_places: Integers
+
+    __array_ufunc__ = None  # so that NumPy leaves `array @ block` to us
+
+    @property
+    def width(self) -> int:
+        return self.dense_places.size + self.sparse_places.size
+
+    def __matmul__(self, by_unit: Floats) -> Floats:
+        product = np.empty((self.width, *by_unit.shape[1:]))
+        product[self.dense_places], product[self.sparse_places] = self.dense @ by_unit, self.sparse.T @ by_unit
+        return product
+
+    def __rmatmul__(self, coefficients: Floats) -> Floats:
+        dense, sparse = coefficients[..., self.dense_places], coefficients[..., self.sparse_places]
+        combined: Floats = dense @ self.dense + (self.sparse @ sparse.T).T
+        return combined
+
+
+Block = Floats | SplitBlock
+
+
+def squared(block: Block) -> Block:
+    """May overwrite the block."""
+    if isinstance(block, SplitBlock):
+        return replace(block, dense=np.square(block.dense, out=block.dense), sparse=block.sparse.power(2))
+    return np.square(block, out=block)
+
+
+def cross_products(block: Block, weights: Floats | None) -> Floats:
+    """X' W X. May overwrite the block."""
+    if not isinstance(block, SplitBlock):
+        if weights is not None:
+            block *= np.sqrt(weights)
+        return block @ block.T
+    weighted = block.sparse if weights is None else block.sparse.multiply(weights[:, None]).tocsr()
+    dense, sparse, products = block.dense_places, block.sparse_places, np.empty((block.width, block.width))
+    mixed = weighted.T @ block.dense.T
+    products[np.ix_(sparse, dense)], products[np.ix_(dense, sparse)] = mixed, mixed.T
+    products[np.ix_(sparse, sparse)] = (weighted.T @ block.sparse).toarray()
+    products[np.ix_(dense, dense)] = cross_products(block.dense, weights)
+    return products
+
+
+def combined_in_order(block: Block, coefficients: Floats) -> Floats:
+    """X b, with equal units giving equal bits. BLAS rounds a block's last units differently. Overwrites the block."""
+    if isinstance(block, SplitBlock):
+        dense = combined_in_order(block.dense, coefficients[block.dense_places])
+        combined: Floats = dense + block.sparse @ coefficients[block.sparse_places]
+        return combined
+    block *= coefficients[:, None]
+    for row in block[1:]:
+        block[0] += row
+    return np.array(block[0])
