@@ -16,8 +16,7 @@ from prespec_core.parallel import share_out
 from prespec_core.wording import count
 
 MOST_FAILED = 0.1
-# Few enough to cost little, with a limit that luck alone seldom passes.
-DRY_RESAMPLES, MOST_FAILED_DRY = 20, 0.3
+DRY_RESAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -52,10 +51,14 @@ class _Resampling:
 def bootstrapped(analysis: Estimator, sample: Sample, means: ArmMeans) -> tuple[list[Estimate], list[str]]:
     """Each later arm against the first, and a note on any resamples that failed."""
     resampling = _Resampling(analysis, sample)
-    asked, limit = (DRY_RESAMPLES, MOST_FAILED_DRY) if sample.is_dry_run else (analysis.resamples, MOST_FAILED)
-    found = share_out(_Resampling.effects, resampling, range(asked), f"Resampling for {analysis.name}")
-    failures = [one for one in found if isinstance(one, str)]
-    if len(failures) > limit * asked:
+    found: list[Floats | str] = []
+    # A dry run draws the very resamples that the analysis will, and goes past the first few only if they leave a doubt.
+    for asked in [DRY_RESAMPLES] * sample.is_dry_run + [analysis.resamples]:
+        found += share_out(_Resampling.effects, resampling, range(len(found), asked), f"Resampling for {analysis.name}")
+        failures = [one for one in found if isinstance(one, str)]
+        if not 0 < len(failures) <= asked / 2:
+            break
+    if len(failures) > MOST_FAILED * asked:
         raise Refusal(
             f"{len(failures):,} of {asked:,} resamples gave no estimate, too many to leave out. The first: "
             f"{failures[0]} Or use `variance: sandwich`."

@@ -1,5 +1,7 @@
 """Whether a sample's outcomes hold enough for any estimate."""
 
+import numpy as np
+
 from analyzer.estimators.base import Estimator
 from analyzer.sample import Sample
 from prespec_core.errors import Refusal
@@ -17,3 +19,6 @@ def require_information(sample: Sample, analysis: Estimator) -> None:
             raise Refusal(f"{which} unit of the arm `{arm}` has the event `{name}`, so this ratio does not exist.")
     if observed.min() == observed.max() and sample.outcome.type != "time_to_event":
         raise Refusal(f"`{name}` is the same for every unit, so there is nothing to estimate.")
+    varies = any(np.ptp(sample.values[sample.observed & units]) for units in sample.arms)
+    if not varies and analysis.compares_arms and sample.outcome.type != "time_to_event":
+        raise Refusal(f"`{name}` does not vary within any arm, so the variance is zero and there is no interval.")

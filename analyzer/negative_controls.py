@@ -8,10 +8,13 @@ from pydantic import BaseModel
 
 from analyzer.calibration import FEWEST_CONTROLS, SystematicError
 from analyzer.estimators.base import Estimator
+from analyzer.estimators.kaplan_meier import KaplanMeier
 from analyzer.inference import is_ratio
 from analyzer.outcome import Outcome
 from analyzer.results import Result, run_analysis
 from analyzer.sample import FrozenDesign, Sample
+from analyzer.survival.incidence import Incidence
+from analyzer.survival.risk_sets import follow
 from designer.gates import verdict
 from designer.summary import GateResult
 from prespec_core.arrays import Floats
@@ -48,11 +51,19 @@ def control_analyses(outcomes: Sequence[Outcome], analyses: Sequence[Estimator])
     }
 
 
-def _unit_of_bias(sample: Sample, result: Result) -> float:
+def _unit_of_bias(sample: Sample, result: Result, horizon: float | None) -> float:
+    """The standard deviation of what is compared. Whatever comes after the horizon has no part in it."""
     if is_ratio(result.measure):
         return 1.0
-    is_risk = sample.outcome.type == "time_to_event" and result.measure == "difference"
-    return float((sample.layers[1] == 1 if is_risk else sample.values)[sample.observed].std())
+    if horizon is None:
+        return float(sample.values[sample.observed].std())
+    if result.measure == "difference":
+        risk = float(np.mean([arm.mean or 0 for arm in result.arms]))
+        return math.sqrt(risk * (1 - risk))
+    curves = [Incidence(arm) for arm in follow(sample)]
+    lost = [(one.jumps, np.maximum(horizon - one.times, 0)) for one in curves]
+    mean, square = (np.mean([chances @ time**power for chances, time in lost]) for power in (1, 2))
+    return math.sqrt(square - mean**2)
 
 
 def _effect(result: Result) -> float:
@@ -73,7 +84,8 @@ def analyze_controls(
                 analysis, sample, in_full=analysis.variance == "bootstrap"
             )
             if analysis.name == analyses[0].name and result.se:
-                comparable.append(np.array([_effect(result), result.se]) / _unit_of_bias(sample, result))
+                unit = _unit_of_bias(sample, result, analysis.horizon if isinstance(analysis, KaplanMeier) else None)
+                comparable.append(np.array([_effect(result), result.se]) / unit)
     if len(comparable) >= FEWEST_CONTROLS:
         controls.systematic_error = SystematicError.fit(*np.transpose(comparable))
         controls.ease = controls.systematic_error.expected_absolute
@@ -88,5 +100,5 @@ def analyze_controls(
 def calibrate(result: Result, sample: Sample, controls: Controls) -> None:
     """Adds to the primary result what it would be without the bias that the controls show."""
     if controls.systematic_error and result.se:
-        unit = _unit_of_bias(sample, result)
+        unit = _unit_of_bias(sample, result, result.horizon)
         result.calibrated = controls.systematic_error.calibrate(_effect(result), result.se, unit, result.measure)

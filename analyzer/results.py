@@ -119,8 +119,8 @@ def run_analysis(analysis: Estimator, sample: Sample, *, in_full: bool = True) -
             means = analysis.arm_means(sample)
             found = _estimated(analysis, sample, means, in_full and analysis.variance == "bootstrap")
             if in_full:
-                details = means.details() | subgroup_fields(analysis, sample)
-                found |= {**details, "notes": [*found.get("notes", ()), *details.get("notes", ())]}
+                for more in (means.details(), subgroup_fields(analysis, sample)):
+                    found |= {**more, "notes": [*found.get("notes", ()), *more.get("notes", ())]}
     except PrespecError as error:
         return result.model_copy(update={"error": str(error)})
     if means.are_levels and not sample.frozen.is_dose:

@@ -1,5 +1,6 @@
 """The same estimator inside each level of a column, under the whole study's frozen weights."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -23,8 +24,10 @@ from designer.diagnostics.groups import stratum_groups, subgroup_levels
 from prespec_core.arrays import Floats, guarded_arithmetic
 from prespec_core.columns import Categorical
 from prespec_core.errors import PrespecError, Refusal
+from prespec_core.wording import count
 
 STRATUM = "stratum"
+MANY_UNITS = 50
 
 
 class Subgroup(BaseModel):
@@ -58,6 +61,14 @@ def _on_scale(means: ArmMeans, influence: Floats, measure: Measure) -> tuple[flo
     return float(effect), slopes @ influence
 
 
+def _allowance(units: int) -> float:
+    """A variance from so few units in an arm is noisy, and over many levels that adds up to false interactions.
+
+    Standard errors times this give each level's squared t statistic a mean of 1, as Wald's test takes it to have.
+    """
+    return 1.0 if units >= MANY_UNITS else math.sqrt(units / max(units - 3, 1))
+
+
 def _interaction(found: list[tuple[ArmMeans, Floats]], analysis: Estimator, sample: Sample) -> Interaction:
     p_values = {}
     for scale, measure in _scales(analysis, sample) if len(found) > 1 else ():
@@ -84,22 +95,29 @@ def _by_level(
         except PrespecError as error:
             # A simulated event may be absent from a small level by luck, which says nothing of the real ones.
             if sample.is_dry_run and (min(units) < 2 or sample.outcome.type == "continuous"):
-                raise Refusal(f"Where `{name}` is `{label}`: {error} Or merge that level with another.") from None
+                fix = "merge that level with another" if name in analysis.subgroups else "set fewer `strata`"
+                raise Refusal(f"Where `{name}` is `{label}`: {error} Or {fix}.") from None
             groups[label] = Subgroup(units=units, error=str(error))
         else:
             groups[label] = Subgroup(units=units, **estimate.model_dump(exclude_none=True))
-            found.append((ArmMeans(means.values, []), influence))
+            found.append((ArmMeans(means.values, []), influence * _allowance(min(units))))
     return groups, _interaction(found, analysis, sample)
 
 
 def subgroup_fields(analysis: Estimator, sample: Sample) -> dict[str, Any]:
-    """The result's `subgroups` and `interaction`."""
+    """The result's `subgroups` and `interaction`, with notes on them."""
     frozen = sample.frozen
-    columns = {name: subgroup_levels(frozen.cohort, name) for name in analysis.subgroups}
+    columns = {name: subgroup_levels(frozen.cohort, name, frozen.completed.indicators) for name in analysis.subgroups}
     if analysis.by_stratum:
         columns[STRATUM + "'" * (STRATUM in columns)] = stratum_groups(frozen.design)
     found = {name: _by_level(analysis, sample, name, levels) for name, levels in columns.items()}
+    lacking = {name: sum(bool(one.error) for one in groups.values()) for name, (groups, _) in found.items()}
     return {
+        "notes": [
+            f"The test of interaction with `{name}` leaves out {count(levels, 'level')} without an estimate."
+            for name, levels in lacking.items()
+            if levels
+        ],
         "subgroups": {name: groups for name, (groups, _) in found.items()} or None,
         "interaction": {name: test for name, (_, test) in found.items()} or None,
     }

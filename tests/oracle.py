@@ -15,9 +15,7 @@ ESTIMATORS = (
 
 def main_effects(data):
     site = data["site"].to_numpy()
-    return np.column_stack(
-        [np.ones(data.height), (data["age"] - 55) / 10, data["smoker"], site == "south", site == "west"]
-    )
+    return np.array([np.ones(data.height), (data["age"] - 55) / 10, data["smoker"], site == "south", site == "west"]).T
 
 
 def propensity(data):
@@ -84,29 +82,43 @@ def _equations(parameters, x, a, y, seen, estimator, estimand, binary, missing, 
 def solve(equations, start):
     """The root of the equations' sums over the units, and each unit's influence on it."""
 
-    def slopes(at):
-        steps = 1e-6 * np.eye(len(at))
-        return np.column_stack([(equations(at + step) - equations(at - step)).sum(axis=1) for step in steps]) / 2e-6
+    def sums(at):
+        return equations(at).sum(axis=1)
 
-    solution = start
+    def slopes(at):
+        return np.column_stack([sums(at + step) - sums(at - step) for step in 1e-6 * np.eye(len(at))]) / 2e-6
+
+    # Powell's method comes close with few evaluations, and Newton's finishes with the slopes that are needed anyway.
+    solution = root(sums, start, tol=1e-11, options={"eps": 1e-12}).x
     for _ in range(12):
-        step = np.linalg.solve(slopes(solution), equations(solution).sum(axis=1))
-        solution = solution - step
-        if np.abs(step).max() < 1e-10:
-            break
-    return solution, np.linalg.solve(slopes(solution), equations(solution))
+        influence = np.linalg.solve(slopes(solution), equations(solution))
+        solution = solution - influence.sum(axis=1)
+        if np.abs(influence.sum(axis=1)).max() < 1e-8:
+            return solution, influence
+    raise AssertionError("The equations were not solved.")
+
+
+_SOLVED = {}
+
+
+def _solved(x, a, y, seen, estimator, *settings):
+    """Remembered, since every measure is formed from the same means."""
+    key = (x.tobytes(), a.tobytes(), y.tobytes(), seen.tobytes(), estimator, *settings)
+    if key not in _SOLVED:
+        start = np.zeros(4 * x.shape[1] + 5)
+        if estimator != "aipw":  # some equations are flat at zero, and all share its first models
+            start = _solved(x, a, y, seen, "aipw", *settings[:-1], True)[0].copy()
+            start[2 * x.shape[1] + 1 : -2] *= estimator != "propensity_standardization"
+        _SOLVED[key] = solve(lambda parameters: _equations(parameters, x, a, y, seen, estimator, *settings), start)
+    return _SOLVED[key]
 
 
 def stacked(data, outcome, estimator, estimand="ATE", measure="difference", missing=None, weighted=True, clusters=None):
     """The estimate and its standard error."""
     x, a, y = main_effects(data), data["drug"].to_numpy(), data[outcome].to_numpy().astype(float)
-    seen = ~np.isnan(y)
-    given = (x, a, np.nan_to_num(y), seen, estimator, estimand, outcome == "event", missing, weighted)
-    start = np.zeros(4 * x.shape[1] + 5)
-    if estimator in ("tmle", "propensity_standardization"):  # their equations are flat at zero
-        start = solve(lambda parameters: _equations(parameters, *given[:4], "aipw", *given[5:]), start)[0]
-        start[2 * x.shape[1] + 1 : -2] *= estimator == "tmle"
-    solution, influence = solve(lambda parameters: _equations(parameters, *given), start)
+    solution, influence = _solved(
+        x, a, np.nan_to_num(y), ~np.isnan(y), estimator, estimand, outcome == "event", missing, weighted
+    )
     means, influence = solution[-2:], influence[-2:]
     scale, slope = {
         "difference": (lambda m: m, np.ones_like),

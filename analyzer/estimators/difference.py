@@ -1,9 +1,11 @@
 """The arms' means under the frozen design's weights."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 from analyzer.estimators.base import Estimator
 from analyzer.estimators.regression import coefficient
+from analyzer.imbalance import imbalance_reading
 from analyzer.inference import ArmMeans
 from analyzer.sample import Sample
 from designer.plan import TreatmentKind
@@ -22,7 +24,8 @@ class Difference(Estimator):
         shares /= shares.sum(axis=1, keepdims=True)
         means = shares @ sample.values
         shares *= sample.values - means[:, None]
-        return ArmMeans(means, [(weights, shares)], are_weighted_means=True)
+        plain = ArmMeans(means, [(weights, shares)], are_weighted_means=True)
+        return replace(plain, details=lambda: {"reading": imbalance_reading(self, sample, plain)})
 
     def describe(self, kind: TreatmentKind) -> str:
         if kind == "continuous":

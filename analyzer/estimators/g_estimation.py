@@ -53,7 +53,12 @@ class GEstimation(ModelBased):
         instruments = observation.values * (treated - score) * modifiers
         blips = treated * modifiers - explained(fitting.values * treated * modifiers)
         used = independent_columns((modifiers * sample.observed) @ modifiers.T)
-        if not independent_columns((blips[used] * sample.observed) @ blips[used].T).all():
+        own, whole = blips[used] * sample.observed, (treated * modifiers)[used] * sample.observed
+        # A row that the terms explain in full is left as rounding, which is independent of any other.
+        vanished = (own * own).sum(axis=1) <= 1e-12 * (whole * whole).sum(axis=1)
+        if vanished[0]:
+            raise Refusal("The outcome model's terms tell the arms apart exactly. Give the analysis fewer `terms`.")
+        if vanished.any() or not independent_columns(own @ own.T).all():
             raise Refusal(f"Some level of {names(self.modifiers)} has only one arm. Merge levels, or drop it.")
         inverse, block = np.zeros((used.size, used.size)), np.ix_(used, used)
         inverse[block] = np.linalg.inv((instruments @ blips.T)[block])

@@ -24,6 +24,7 @@ AVERAGING = (
     "regression",
     "standardization",
     "propensity_standardization",
+    "msm",
     "aipw",
     "tmle",
     "kaplan_meier",

@@ -76,7 +76,7 @@ def _as_log_risk_ratios(analysis: Estimator, sample: Sample, result: "Result") -
 class EValue(Method):
     title: ClassVar[str] = "E-value"
     finds: ClassVar[type[Finding]] = EValues
-    estimators: ClassVar[tuple[str, ...]] = (*AVERAGING, "dml")
+    estimators: ClassVar[tuple[str, ...]] = (*AVERAGING, "dml", "g_estimation")
     references: ClassVar[tuple[str, ...]] = (
         "VanderWeele TJ, Ding P (2017). Sensitivity analysis in observational research: introducing the E-value. "
         "Annals of Internal Medicine 167:268-274.",
@@ -86,6 +86,8 @@ class EValue(Method):
 
     def misfits(self, analysis: Estimator, context: Context) -> Iterator[tuple[str, str | None]]:
         yield from super().misfits(analysis, context)
+        if analysis.estimator == "g_estimation" and context.outcome.type == "binary":
+            yield "`g_estimation` of a binary outcome, which gives no risk ratio", "Move it to an `aipw` analysis"
         if analysis.measure == "rmst_difference":
             yield "a difference of restricted means", "Move it to an analysis with `measure: ratio`"
         if analysis.measure == "hazard_ratio" and context.outcome.competing:

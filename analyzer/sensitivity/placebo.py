@@ -71,8 +71,6 @@ def _runs(analysis: Estimator, frozen: FrozenDesign) -> int:
 def _attempts(analysis: Estimator, sample: Sample, runs: int) -> Iterator[Estimate | PrespecError]:
     frozen, cohort = sample.frozen, sample.frozen.completed.cohort
     chances, lots, sealed = _chances(frozen), _lots(cohort), sample.sealed[:, frozen.completed.included]
-    if sample.is_dry_run:  # only the design's own units have simulated outcomes
-        sealed = sample.layers[:, np.resize(np.flatnonzero(sample.observed), cohort.size)]
     for run, seed in enumerate(random_keys(frozen.brief.seed, runs).tolist()):
         if run % 20 == 0:
             announce(f"Placebo treatments for {analysis.name}: {run + 1} of {runs}")
@@ -94,7 +92,7 @@ def _attempts(analysis: Estimator, sample: Sample, runs: int) -> Iterator[Estima
 class Placebo(Method):
     title: ClassVar[str] = "Placebo treatments"
     finds: ClassVar[type[Finding]] = Placebos
-    estimators: ClassVar[tuple[str, ...]] = AVERAGING
+    estimators: ClassVar[tuple[str, ...]] = (*AVERAGING, "g_estimation")
     strategies: ClassVar[tuple[str, ...]] = ("backdoor", "randomized")
 
     def assess(self, analysis: Estimator, sample: Sample, result: "Result") -> Placebos:
