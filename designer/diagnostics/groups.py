@@ -1,6 +1,6 @@
 """Balance within the strata of a design, and within declared subgroups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +10,9 @@ from designer.cohort import Cohort
 from designer.design import Design
 from designer.diagnostics.balance import Balance
 from designer.diagnostics.positivity import as_levels
+from designer.missing import MISSING_LEVEL
 from prespec_core.arrays import Floats, Integers
-from prespec_core.columns import Categorical
+from prespec_core.columns import Categorical, Numeric
 from prespec_core.errors import InputError
 from prespec_core.parallel import in_parallel
 
@@ -24,8 +25,13 @@ class GroupBalance(BaseModel):
     worst: str | None = None
 
 
-def subgroup_levels(cohort: Cohort, name: str) -> Categorical:
-    levels = as_levels(cohort.covariates[name])
+def subgroup_levels(cohort: Cohort, name: str, indicators: Mapping[str, str]) -> Categorical:
+    """Units whose value was filled in by `design.missing` are a level of their own."""
+    column, marks = cohort.covariates[name], cohort.covariates[indicators[name]] if name in indicators else None
+    levels = as_levels(column)
+    if isinstance(column, Numeric) and isinstance(marks, Numeric):
+        known = as_levels(Numeric(np.where(marks.values, column.values[marks.values.argmin()], column.values)))
+        levels = known and Categorical(np.where(marks.values, 2, known.codes), (*known.levels, MISSING_LEVEL))
     if levels is None or len(levels.levels) > MOST_GROUPS:
         raise InputError(
             f"The subgroup `{name}` must be two-valued, or categorical with at most {MOST_GROUPS} levels. "

@@ -76,9 +76,10 @@ def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: B
         summary.balance[name].ks = distance
 
 
-def _add_groups(summary: DesignSummary, cohort: Cohort, design: Design, brief: Brief) -> None:
+def _add_groups(summary: DesignSummary, completed: Completed, design: Design, brief: Brief) -> None:
+    cohort = completed.cohort
     for name in brief.plan.subgroups:
-        levels = subgroup_levels(cohort, name)
+        levels = subgroup_levels(cohort, name, completed.indicators)
         summary.subgroups[name] = balance_within(cohort, design.weight, summary.balance, levels)
     if design.set.max() != NO_SET and not brief.plan.adjustment.matches:
         summary.strata = balance_within(cohort, design.weight, summary.balance, stratum_groups(design))
@@ -93,7 +94,7 @@ def measure_design(
     balance = measure_balance(cohort, measured.weight, population, brief.estimand)
     summary = _count(design, completed, balance, brief.estimand)
     _add_shapes(summary, cohort, measured.weight, brief)
-    _add_groups(summary, cohort, measured, brief)
+    _add_groups(summary, completed, measured, brief)
     summary.weights = weight_histogram(cohort, measured.weight)
     if first_propensity is not None:
         summary.overlap = bin_overlap(cohort, first_propensity, measured.weight)

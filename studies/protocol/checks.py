@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from analyzer import sensitivity
 from analyzer.estimators import estimators_for
 from analyzer.estimators.base import Context, Estimator, ModelBased
+from analyzer.negative_controls import control_analyses
 from designer.graph.syntax import parse_dag
 from designer.identification import Identification
 from designer.plan import DesignPlan, Recipe
@@ -205,6 +206,11 @@ def plan_problems(protocol: Protocol, identification: Identification | None) -> 
         else:
             fix = did_you_mean(str(analysis.outcome), protocol.outcome_columns) or " List it under `trial.outcomes`."
             problems.append(Problem(("outcome",), f"`{analysis.outcome}` is not an outcome.{fix}"))
+        if index == 0 and not problems:  # the primary analysis is also run on the negative controls
+            on_controls = filter(None, control_analyses(protocol.trial.outcomes, [analysis]).values())
+            problems += [
+                problem for one in on_controls for problem in misfits(protocol, one, plan.following(recipes[0]), usable)
+            ]
         if isinstance(analysis, ModelBased):
             problems += formula_problems(analysis.terms, [*usable, treatment])
         yield from (problem.under("analyses", index) for problem in problems)
