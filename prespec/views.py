@@ -11,10 +11,11 @@ from prespec.console import Console
 from prespec.graph_views import show_graph_evidence, show_identification
 from prespec_core.wording import count, join
 from reports import findings
-from reports.blocks import Paragraph, Section, Table
-from reports.effects import effects_in
-from reports.numbers import p_value
-from reports.sentences import counts_by_arm, result_sentence
+from reports.blocks import Background, Block, Paragraph, Section, Table
+from reports.effects import effects_in, post_hoc_mark, remarks_on
+from reports.numbers import p_value, with_rough_edges
+from reports.sentences import counts_by_arm, population_in_words, result_sentence
+from reports.subject import BY_ADJUSTMENT
 from reports.tables import REHEARSAL_HEADINGS, rehearsal_note, rehearsal_row, search_row
 from studies.record.history import History, Version
 from studies.record.receipt import Receipt
@@ -39,7 +40,8 @@ def _show_design(console: Console, summary: DesignSummary, with_balance: bool) -
     for dropped in summary.dropped:
         console.say(f"{dropped.reason}: {counts_by_arm(dropped.by_arm, summary)}.")
     kept, effective = [arm.kept for arm in summary.arms], [round(arm.ess) for arm in summary.arms]
-    console.say(f"The design keeps {counts_by_arm(kept, summary)} (in effect {counts_by_arm(effective, summary)}).")
+    in_effect = f" (in effect {counts_by_arm(effective, summary)})" * (effective != kept)
+    console.say(f"The design keeps {counts_by_arm(kept, summary)}{in_effect}.")
     if summary.clipped is not None:
         console.say(f"{count(summary.clipped, 'propensity score')} clipped.")
     for sentence in summary.notes + (summary.without_counterpart if with_balance else []):
@@ -55,7 +57,7 @@ def _show_design(console: Console, summary: DesignSummary, with_balance: bool) -
             console.say(f"Gate {name} passed: {round(gate.value or 0, 6):.4g}, against a limit of {gate.limit:g}.")
         else:
             verdict = f"WAIVED ({gate.waived})" if gate.waived else "FAILED"
-            console.say(f"Gate {name} {verdict}. {gate.finding}", alarm=True)
+            console.say(f"Gate {name} {verdict}. {with_rough_edges(gate.finding or '')}", alarm=True)
 
 
 def _show_search(console: Console, tried: list[Tried], in_full: bool) -> None:
@@ -72,18 +74,29 @@ def show_rehearsal(console: Console, rehearsal: Rehearsal) -> None:
     console.say(rehearsal_note(rehearsal))
 
 
-def _show_sections(console: Console, sections: Iterable[Section]) -> None:
-    """Without the figures and the long tables, which are the report's."""
+def _is_shown(block: Block, version: Version) -> bool:
+    """Explanations, figures and long tables are the report's. Until the freeze, tables of numbers guide the design."""
+    if isinstance(block, Table):
+        guides = not version.frozen and not block.supplementary and block.labels < len(block.headings)
+        return (block.is_finding or guides) and len(block.rows) <= MOST_SECTION_ROWS
+    return isinstance(block, Paragraph) and not isinstance(block, Background)
+
+
+def _show_sections(console: Console, version: Version, sections: Iterable[Section]) -> None:
     for section in sections:
-        console.say(section.title, bold=True)
-        for block in section.blocks:
+        if not (blocks := [block for block in section.blocks if _is_shown(block, version)]):
+            continue
+        late = post_hoc_mark(version, section.analyses)
+        console.say(section.title + f" ({late})" * bool(late), bold=True)
+        for block in blocks:
             if isinstance(block, Paragraph):
                 console.say(block.text, alarm=block.alarm)
-            elif isinstance(block, Table) and not block.supplementary and len(block.rows) <= MOST_SECTION_ROWS:
+            elif isinstance(block, Table):
                 console.say(block.caption)
                 rows = ([cell if isinstance(cell, str) else f"{cell:,}" for cell in row] for row in block.rows)
-                console.table(block.headings, rows, numeric=range(block.labels, len(block.headings)))
-        console.say()
+                console.table(block.full_headings, rows, numeric=range(block.labels, len(block.headings)))
+        if not isinstance(blocks[-1], Table):
+            console.say()
 
 
 def _p_values(one: Estimate) -> str:
@@ -94,12 +107,13 @@ def _p_values(one: Estimate) -> str:
 def _show_results(console: Console, version: Version, heading: str | None) -> None:
     assert version.analyzed and version.designed
     results = version.analyzed.event.results
+    primary = next(iter(results.values()))
     if heading:
         console.say(heading, bold=True)
     rows = [
         (
             one.name,
-            one.result.outcome,
+            one.outcome if version.protocol.outcome(one.result.outcome).event else one.result.outcome,
             one.scale,
             "failed" if one.result.error else one.in_full,
             _p_values(one.inference) if one.inference else "",
@@ -108,15 +122,17 @@ def _show_results(console: Console, version: Version, heading: str | None) -> No
         for one in effects_in(version)
     ]
     console.table(("Analysis", "Outcome", "Measure", "Estimate (95% CI)", "p", "Prespecified"), rows, numeric=(3, 4))
+    for remark in (remarks := remarks_on(results, said=primary.reading)):
+        console.say(remark)
+    if remarks:
+        console.say()
     for name, result in results.items():
-        for remark in filter(None, [name != next(iter(results)) and result.reading, *result.notes]):
-            console.say(f"{name}: {remark}")
         if result.error:
             console.say(f"The analysis {name} failed. {result.error}", alarm=True)
-    _show_sections(console, [*findings.result_sections(version), *findings.sensitivity_sections(version)])
-    primary = next(iter(results.values()))
+    _show_sections(console, version, [*findings.result_sections(version), *findings.sensitivity_sections(version)])
     console.say(("" if primary.prespecified else "Post hoc: ") + result_sentence(primary, version.protocol), bold=True)
-    console.say(f"This is the {primary.estimand}, for {version.designed.event.summary.population}.")
+    whom = population_in_words(version.designed.event.summary, [primary.estimand])
+    console.say(f"This is the {primary.estimand}, for {whom}.")
 
 
 def show_study(console: Console, history: History) -> None:
@@ -130,8 +146,9 @@ def show_study(console: Console, history: History) -> None:
         if not version.frozen:
             show_graph_evidence(console, version.designed.event.graph_evidence)
         _show_search(console, version.designed.event.tried, in_full=not version.frozen)
-        _show_design(console, version.designed.event.summary, with_balance=not version.frozen)
-        _show_sections(console, () if version.frozen else findings.design_sections(version))
+        with_balance = not version.frozen and version.protocol.design.strategy in BY_ADJUSTMENT
+        _show_design(console, version.designed.event.summary, with_balance)
+        _show_sections(console, version, () if version.frozen else findings.design_sections(version))
     if version.rehearsed and not version.frozen:
         show_rehearsal(console, version.rehearsed.event.rehearsal)
     if receipt := version.receipt:
@@ -139,7 +156,7 @@ def show_study(console: Console, history: History) -> None:
     for reason in history.not_blind:
         console.say(f"Not blind. {reason}", alarm=True)
     if not version.analyzed:
-        _show_sections(console, findings.sensitivity_sections(version))
+        _show_sections(console, version, findings.sensitivity_sections(version))
     for one in history.versions:
         if one.analyzed:
             _show_results(console, one, f"Version {one.number}" if history.receipts[1:] or one is not version else None)

@@ -29,6 +29,10 @@ class Note(Paragraph):
     """Set in small type."""
 
 
+class Background(Paragraph):
+    """Explains a method, and says nothing of what it found. The terminal leaves it out."""
+
+
 class Reference(Paragraph):
     """An entry in a list of sources, with its number."""
 
@@ -51,6 +55,14 @@ class Table:
     note: str = ""
     groups: Sequence[tuple[str, int]] = ()  # headings above the headings, each with how many columns it spans
     supplementary: bool = False
+    rests_on: Sequence[float] = ()  # counts that its shares and means give away; a mask that hides one leaves it out
+    is_finding: bool = False  # no sentence sums it up, so the terminal shows it with the results
+
+    @property
+    def full_headings(self) -> list[str]:
+        """Each with its group's, for where there is one line of headings."""
+        groups = [group for group, span in self.groups for _ in range(span)] or [""] * len(self.headings)
+        return [f"{group}: {one}" if group else one for group, one in zip(groups, self.headings, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,7 @@ class Figure:
     draw_narrow: Callable[[], Markup] | None = None  # for a phone, where the full figure would have to scroll
     supplementary: bool = False
     shows_no_counts: bool = False  # no small count can be read from it; other figures are left out under a mask
+    rests_on: Sequence[float] = ()  # as for a table
 
 
 Block = Paragraph | Table | Figure
@@ -69,3 +82,9 @@ Block = Paragraph | Table | Figure
 class Section:
     title: str
     blocks: Sequence[Block]
+    analyses: Sequence[str] = ()  # those that it reports on, if not all
+
+
+def split(share: float, of: float) -> tuple[float, float]:
+    """The two counts that a share gives away."""
+    return share * of, (1 - share) * of

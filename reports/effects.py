@@ -1,12 +1,14 @@
 """A version's results, a contrast at a time, on the scale on which they are shown."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from analyzer.inference import Estimate
+from analyzer.outcome import Outcome
 from analyzer.results import Result
-from reports.numbers import set_in_words, significant, with_interval
+from prespec_core.wording import names
+from reports.numbers import set_in_words, significant, span, with_interval
 from studies.protocol.model import Protocol
 from studies.record.history import Version
 
@@ -69,13 +71,30 @@ class Effect:
         return f"{words} per unit of {treatment.column}" if treatment.kind == "continuous" else words
 
     @property
+    def named(self) -> str:
+        """The scale, as it stands in a sentence."""
+        measure, _, unit = self.scale.partition(", ")
+        return f"{measure[0].lower()}{measure[1:]}{f' ({unit})' * bool(unit)}"
+
+    @property
     def estimate(self) -> float | None:
         return self.inference.estimate if self.inference else self.result.estimate
 
     @property
+    def limits(self) -> tuple[float, float] | None:
+        """Of the interval or, where the first stage is weak, of an Anderson-Rubin set that is one."""
+        if self.inference:
+            return self.inference.lower, self.inference.upper
+        robust = self.result.anderson_rubin if self.result.weak else None
+        if robust and len(robust.pieces) == 1:
+            lower, upper = robust.pieces[0].lower, robust.pieces[0].upper
+            return None if lower is None or upper is None else (lower, upper)
+        return None
+
+    @property
     def drawn(self) -> list[float]:
         """The estimate, then any limits, held inside what an axis can take."""
-        values = [self.estimate or 0.0, *((self.inference.lower, self.inference.upper) if self.inference else ())]
+        values = [self.estimate or 0.0, *(self.limits or ())]
         return [min(max(self.factor * value, 1e-100 if self.is_ratio else -1e100), 1e100) for value in values]
 
     @cached_property
@@ -83,7 +102,8 @@ class Effect:
         """The estimate and its interval."""
         if self.result.weak and self.result.anderson_rubin and self.estimate is not None:
             robust = set_in_words(self.result.anderson_rubin, self.factor)
-            return significant(self.factor * self.estimate), f"(weak: {robust})"
+            plain = significant(self.factor * self.estimate)
+            return span(*self.limits, self.factor, self.estimate)[0] if self.limits else plain, f"(weak: {robust})"
         if not self.inference:
             return "" if self.estimate is None else significant(self.factor * self.estimate), ""
         estimate, lower, upper = with_interval(self.inference, self.result.measure, self.factor)
@@ -104,5 +124,40 @@ def effects_of_results(results: Mapping[str, Result], protocol: Protocol) -> lis
     return effects
 
 
+def results_of(version: Version) -> dict[str, Result]:
+    return version.analyzed.event.results if version.analyzed else {}
+
+
 def effects_in(version: Version) -> list[Effect]:
-    return effects_of_results(version.analyzed.event.results if version.analyzed else {}, version.protocol)
+    return effects_of_results(results_of(version), version.protocol)
+
+
+def post_hoc_mark(version: Version, analyses: Collection[str] = ()) -> str:
+    """For a part of the report on those analyses, or on all."""
+    late = [not one.prespecified for name, one in results_of(version).items() if name in analyses or not analyses]
+    return "" if not any(late) else "post hoc" if all(late) else "partly post hoc"
+
+
+def remarks_on(results: Mapping[str, Result], said: str | None = None) -> list[str]:
+    """How to read the estimates, and what the analyses chose. Analyses that share a remark say it once.
+
+    `said` is a reading that the reader already has.
+    """
+    sharing: dict[str, list[str]] = {}
+    for name, result in results.items():
+        for remark in filter(None, [result.reading != said and result.reading, *result.notes]):
+            sharing.setdefault(remark, []).append(name)
+    return [f"{names(some, most=12)}: {remark}" for remark, some in sharing.items()]
+
+
+def level_of(outcome: Outcome) -> tuple[str, int]:
+    """What an outcome's average is called, and the factor by which it is shown."""
+    name = outcome.label or outcome.column
+    if outcome.type == "binary":
+        return f"Risk of {name}, %", 100
+    return f"Mean {name}{f', {outcome.unit}' if outcome.unit else ''}", 1
+
+
+def difference_in(outcome: Outcome) -> str:
+    unit = "percentage points" if outcome.type == "binary" else outcome.unit
+    return f"Difference in {outcome.label or outcome.column}{f', {unit}' if unit else ''}"

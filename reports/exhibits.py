@@ -29,10 +29,7 @@ def _file_stem(label: str, caption: str) -> str:
 
 
 def _csv(table: Table, mask: Mask) -> bytes:
-    groups = [group for group, span in table.groups for _ in range(span)] or [""] * len(table.headings)
-    headings = [
-        f"{group}: {heading}" if group else heading for group, heading in zip(groups, table.headings, strict=True)
-    ]
+    headings = table.full_headings
     rows = [
         [
             cell if place < table.labels or isinstance(cell, Name) else _THOUSANDS.sub("", cell)

@@ -1,5 +1,6 @@
 """The report's section on the causal graph."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from markupsafe import Markup
@@ -12,6 +13,9 @@ from designer.graph.listing import BRIEF
 from designer.graph.notation import LATEX, MATHML
 from designer.graph.verdict import paths_closed
 from designer.identification import Identification, Question, assumed_graph, effects_of
+from designer.plan import DesignPlan
+from designer.strategies.discontinuity import Discontinuity
+from designer.strategies.instrument import Instrument
 from reports.figures.graph_drawings import draw_equivalence_class, draw_roles, draw_single_world
 from reports.graph_sentences import evidence_sentences, identification_sentence
 from studies.protocol.roles import Roles
@@ -30,29 +34,48 @@ def _formula(question: Question, identification: Identification) -> dict[str, An
     return {"mathml": Markup(MATHML.write(equation)), "latex": LATEX.write(equation), "symbol": symbol}
 
 
-def _assumed(question: Question, identification: Identification) -> dict[str, Any]:
-    dag = assumed_graph(question, identification.strategy)
+def _own_roles(plan: DesignPlan, identification: Identification) -> dict[str, str]:
+    """Of the variables by which the strategy identifies the effect."""
+    role = {"instrument": "instrument", "discontinuity": "running variable"}.get(plan.strategy)
+    return dict.fromkeys(plan.baseline_columns, role) if role else dict.fromkeys(identification.mediators, "mediator")
+
+
+def _assumed(question: Question, identification: Identification, plan: DesignPlan) -> dict[str, Any]:
+    if isinstance(plan, Instrument | Discontinuity):
+        dag = plan.assumed_graph(question)
+    else:
+        dag = assumed_graph(question, identification.strategy)
     role = "precision variable" if identification.strategy == "randomized" else "confounder"
-    roles = dict.fromkeys(question.covariates, role) | dict.fromkeys(question.outcomes, "outcome")
+    roles = dict.fromkeys(dag.nodes, role) | _own_roles(plan, identification)
+    roles |= dict.fromkeys(question.outcomes, "outcome")
     effect = Criterion(dag, (question.treatment,), tuple(question.outcomes))
-    return {"figure": draw_roles(dag, roles | {question.treatment: "treatment"}, question.covariates, [effect])}
+    roles[question.treatment] = "treatment"
+    return {"figure": draw_roles(dag, roles, identification.adjustment_set, [effect])}
 
 
-def _declared(question: Question, identification: Identification) -> dict[str, Any]:
+def _by_role(found: Findings, nodes: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for node in nodes:
+        groups.setdefault(str(found.roles[node]), []).append(node)
+    return groups
+
+
+def _declared(question: Question, identification: Identification, plan: DesignPlan) -> dict[str, Any]:
     assert question.dag
     dag, effects = question.dag, effects_of(question, question.dag)
     found = Findings(effects[0], BRIEF)
     roles = {node: role.name for node, role in found.roles.items()} | dict.fromkeys(question.outcomes, "outcome")
+    own = _own_roles(plan, identification)
+    roles |= own
     adjusted = [name for name in identification.adjustment_set if name in dag.parents]
-    explained = {*adjusted, *identification.left_out, question.treatment, *question.outcomes}
-    others: dict[str, list[str]] = {}
-    for node in dag.nodes:
-        if node not in explained:
-            others.setdefault(str(found.roles[node]), []).append(node)
+    explained = {*own, *adjusted, *identification.left_out, question.treatment, *question.outcomes}
+    others = _by_role(found, (node for node in dag.nodes if node not in explained))
     figure = draw_roles(dag, roles, adjusted, effects)
     return {
         "figure": figure,
+        "own": own,
         "others": others,
+        "kept_because": identification.kept_because or _by_role(found, adjusted),
         "closed": paths_closed(effects[0], adjusted),
         "single_world": figure and draw_single_world(dag, roles, (question.treatment,)),
         "equivalence_class": figure and draw_equivalence_class(dag),
@@ -68,5 +91,5 @@ def graph_section(version: Version) -> dict[str, Any]:
         "formula": _formula(question, identification),
         "evidence": evidence,
         "evidence_sentences": evidence_sentences(evidence) if evidence else [],
-        **(_declared if question.dag else _assumed)(question, identification),
+        **(_declared if question.dag else _assumed)(question, identification, version.protocol.design),
     }

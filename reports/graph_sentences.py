@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from designer.identification import Identification
 from prespec_core.wording import count, join
-from reports.identified_by import front_door_sentence, population_sentence
-from reports.local_sentences import LOCAL_STRATEGIES, local_identification_sentence
+from reports.identified_by import front_door_sentence, local_sentence, population_sentence
 
 if TYPE_CHECKING:
     from designer.graph_evidence import GraphEvidence
@@ -18,8 +17,8 @@ def identification_sentence(identification: Identification) -> str:
         return population_sentence(identification)
     if identification.strategy == "randomized":
         return "Treatment was assigned at random, so the effect is identified without adjustment."
-    if identification.strategy in LOCAL_STRATEGIES:
-        return local_identification_sentence(identification)
+    if identification.strategy in ("instrument", "discontinuity"):
+        return local_sentence(identification)
     adjusted = join(identification.adjustment_set, most=40)
     if identification.strategy == "difference_in_differences":
         graph = "The protocol has no graph, so one was assumed. " * identification.graph_assumed

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from designer.diagnostics.overlap import FEWEST_DESCRIBED
 from prespec_core.errors import InputError
-from reports.blocks import Block, Cell, Figure, Note, Paragraph, Section, Table
+from reports.blocks import Block, Cell, Figure, Note, Paragraph, Section, Table, split
+from reports.captions import split_caption
 
 WITHHELD = "*"
 LOWEST_LIMIT = 3  # "fewer than 2" would say 1
@@ -58,7 +59,7 @@ class Mask:
         return self.below is not None and _SLACK < units < self.below - _SLACK
 
     def hides_share(self, share: float, of: int) -> bool:
-        return self.hides(share * of) or self.hides((1 - share) * of)
+        return any(map(self.hides, split(share, of)))
 
     def rounded(self, units: float) -> int:
         if not self.below or units < _SLACK:
@@ -112,13 +113,12 @@ class Mask:
         def masked(block: Block) -> Block:
             if isinstance(block, Paragraph):
                 return replace(block, text=self.prose(block.text))
-            if isinstance(block, Figure) and not block.shows_no_counts:
-                return Note(
-                    f"A figure is left out, since small counts might be read from it: {self.prose(block.caption)}"
-                )
+            if any(map(self.hides, block.rests_on)) or (isinstance(block, Figure) and not block.shows_no_counts):
+                kind, title = type(block).__name__.lower(), self.prose(split_caption(block.caption)[0])
+                return Note(f"A {kind} is left out, since small counts might be read from it: {title}")
             if isinstance(block, Table):
                 rows = [[self.prose(cell) if type(cell) is str else cell for cell in row] for row in block.rows]
                 block = replace(block, rows=rows, note=self.prose(block.note))
             return replace(block, caption=self.prose(block.caption))
 
-        return Section(section.title, [masked(block) for block in section.blocks]) if self else section
+        return replace(section, blocks=[masked(block) for block in section.blocks]) if self else section

@@ -1,9 +1,12 @@
 """How numbers are shown, in the report and in the terminal."""
 
 import math
+import re
 
 from analyzer.anderson_rubin import AndersonRubin
 from analyzer.inference import Estimate, is_ratio
+
+_EDGE = re.compile(r"(?<=` (?:above|below) )-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
 
 
 def fixed(value: float, decimals: int) -> str:
@@ -48,6 +51,32 @@ def with_interval(result: Estimate, measure: str, scale: float = 1) -> tuple[str
     return estimate, lower, upper
 
 
+def in_brackets(difference: Estimate, scale: float = 1) -> str:
+    return "{} ({} to {})".format(*with_interval(difference, "difference", scale))
+
+
+def span(lower: float, upper: float, scale: float = 1, inside: float | None = None) -> tuple[str, str, str]:
+    """A value between two ends, and the ends, shown as an estimate and its limits are."""
+    value = lower if inside is None else inside
+    return with_interval(Estimate(estimate=value, lower=lower, upper=upper, se=1, p_value=1), "difference", scale)
+
+
+def roughly(value: float) -> float:
+    """To two digits, for what may be one unit's own value."""
+    return float(f"{value:.2g}")
+
+
+def with_rough_edges(finding: str) -> str:
+    """A covariate's range, as in "`age` above 71.34", ends at some unit's own value."""
+
+    def rounded(found: re.Match[str]) -> str:
+        edge = float(found[0])
+        is_year = edge.is_integer() and 1800 <= edge <= 2200  # shared by many, and misread if rounded
+        return found[0] if is_year or roughly(edge) == edge else f"about {roughly(edge):,.15g}"
+
+    return _EDGE.sub(rounded, finding)
+
+
 def set_in_words(robust: AndersonRubin, scale: float = 1) -> str:
     """A negative scale turns the set round."""
     if not robust.pieces:
@@ -56,8 +85,7 @@ def set_in_words(robust: AndersonRubin, scale: float = 1) -> str:
     for piece in robust.pieces[:: 1 if scale > 0 else -1]:
         ends = [None if end is None else significant(scale * end) for end in (piece.lower, piece.upper)]
         if piece.lower is not None and piece.upper is not None:
-            span = Estimate(estimate=piece.lower, lower=piece.lower, upper=piece.upper, se=1, p_value=1)
-            ends = list(with_interval(span, "difference", scale)[1:])
+            ends = list(span(piece.lower, piece.upper, scale)[1:])
         match ends[:: 1 if scale > 0 else -1]:
             case [None, None]:
                 words.append("every value")

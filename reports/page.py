@@ -17,15 +17,15 @@ from reports.subject import Subject
 from studies.record.history import History
 
 MOST_CELLS = 30_000  # of one table, which keeps the page small
-_CODE = re.compile(r"`([^`]+)`")
+_CODE_OR_APOSTROPHE = re.compile(r"`([^`]+)`|(?<=\w)&#39;(?=s\b)|(?<=\ws)&#39;(?=[ ,.])")
 _MINUS = re.compile(r"(?<![\w])-(?=\d)")
 
 
 def _inline(text: str) -> Markup:
-    """Escapes the text, then sets what stands in backticks as code."""
+    """Escapes the text, then sets what stands in backticks as code, and curls a possessive's apostrophe."""
     safe = str(escape(text))
-    if "`" in safe and not isinstance(text, Name):
-        safe = _CODE.sub(r"<code>\1</code>", safe)
+    if not isinstance(text, Name) and ("`" in safe or "&#39;" in safe):
+        safe = _CODE_OR_APOSTROPHE.sub(lambda found: f"<code>{found[1]}</code>" if found[1] else "\u2019", safe)
     return Markup(f'<span class="bad">{safe}</span>' if isinstance(text, Alarm) else safe)
 
 

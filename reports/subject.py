@@ -1,11 +1,12 @@
 """What the chapters are written from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from designer.summary import DesignSummary
 from reports.masking import Mask
-from reports.sentences import arm_names
+from reports.sentences import arm_names, arm_order, population_in_words
 from studies.protocol.model import Protocol
 from studies.record.history import History, Version
 
@@ -86,7 +87,7 @@ class Subject:
     @property
     def order(self) -> list[int]:
         """Of the arms, as they are shown."""
-        return [1, 0] if len(self.arms) == 2 else list(range(len(self.arms)))
+        return arm_order(len(self.arms))
 
     @cached_property
     def arm_headings(self) -> list[str]:
@@ -97,6 +98,21 @@ class Subject:
     def arms_note(self) -> str:
         named = self.compares_treated_with_controls
         return f"Treated is “{self.arms[1]}”, and control is “{self.arms[0]}”. " if named else ""
+
+    @property
+    def rests_on_balance(self) -> bool:
+        return self.protocol.design.strategy in BY_ADJUSTMENT
+
+    @property
+    def estimands(self) -> list[str]:
+        """The primary analysis's first. An instrument's own effect is an ITT, whatever the study's estimand is."""
+        own = self.protocol.trial.estimand
+        return list(dict.fromkeys("ITT" if one.estimator == "itt" else own for one in self.protocol.analyses))
+
+    def population(self, estimands: Sequence[str] = ()) -> str:
+        """Whom the estimates describe, or those of these estimands."""
+        assert self.summary
+        return self.mask.prose(population_in_words(self.summary, estimands or self.estimands))
 
     @property
     def adjusts(self) -> bool:

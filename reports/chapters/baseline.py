@@ -87,6 +87,8 @@ def _note(subject: Subject, summary: DesignSummary) -> str:
     note += "; after adjustment they are weighted. " if subject.adjusts else ". "
     if summary.missing and subject.protocol.design.missing == "indicator":
         note += "A numeric covariate\u2019s missing values count at its median. "
+    if not subject.rests_on_balance:
+        note += "This strategy does not rest on balance, so the table only describes the units. "
     if len(subject.arms) == 1:
         return note + "The correlation is with the treatment."
     note += f"SMD, standardised mean difference{', the largest between two levels' * (len(subject.arms) > 2)}; "

@@ -11,15 +11,19 @@ from reports.chapters.diagnostics import diagnostic_sections
 from reports.chapters.gates import gates_table, population_size
 from reports.effects import measure_in_words
 from reports.numbers import moment, significant
-from reports.subject import Subject
+from reports.subject import BY_ADJUSTMENT, Subject
 from studies.record.history import Version
 
 MOST_ANALYSES, MOST_REHEARSAL_ROWS = 12, 30
 
 
 def design_in_words(version: Version) -> str:
-    trial = version.protocol.trial
-    return version.brief.plan.describe(trial.estimand, trial.treatment.kind)
+    trial, plan = version.protocol.trial, version.brief.plan
+    text = plan.describe(trial.estimand, trial.treatment.kind)
+    if plan.strategy in BY_ADJUSTMENT:
+        return text
+    # "No adjustment" would be misread, since these strategies' analyses adjust for the covariates themselves.
+    return text.replace(plan.adjustment.describe(trial.estimand), "The design neither weighted nor matched the units.")
 
 
 def _facts(subject: Subject, summary: DesignSummary) -> Iterator[str]:
@@ -80,7 +84,7 @@ def _attempts(subject: Subject) -> Iterator[Block]:
                 Alarm("Not blind") if history.not_blind_in(one) else "Blind",
                 f"`{plan.adjustment.method}`" + f", trimmed by `{plan.trim.rule}`" * (plan.trim.rule != "none"),
                 Alarm(faults) if faults else "Passed",
-                f"{summary.max_smd:.3f}",
+                f"{summary.max_smd:.3f}" * subject.at(one).rests_on_balance,
                 subject.mask.count(summary.kept),
             ]
         )
@@ -110,13 +114,18 @@ def design_sections(subject: Subject, with_attempts: bool = True) -> Iterator[Se
 
 
 def plan_sections(subject: Subject) -> Iterator[Section]:
-    protocol = subject.protocol
+    protocol, first_with = subject.protocol, dict[str, str]()
+
+    def method(name: str, words: str) -> str:
+        first = first_with.setdefault(words, name)
+        return words if first == name else f"As for `{first}`."
+
     rows = [
         [
             Name(one.name),
             Name((outcome := protocol.outcome(one.outcome)).label or outcome.column),
             measure_in_words(one.measure, one.outcome, protocol),
-            one.describe(protocol.trial.treatment.kind),
+            method(one.name, one.describe(protocol.trial.treatment.kind)),
         ]
         for one in protocol.analyses
     ]

@@ -13,7 +13,7 @@ from reports.figures.histograms import distributions_plot, overlap_plot, weights
 from reports.figures.love_plot import love_plot
 from reports.figures.sizes import at_both_widths
 from reports.masking import WITHHELD, Mask
-from reports.numbers import fixed, optional, significant
+from reports.numbers import fixed, optional, roughly, significant
 from reports.subject import Subject
 
 
@@ -53,11 +53,10 @@ def _overlap(subject: Subject, summary: DesignSummary) -> Iterator[Block]:
     )
     caption = "Propensity scores by arm. Bars give each arm\u2019s share of units"
     caption += ", before adjustment (filled) and after it (outline)." if subject.adjusts else "."
-    bounds = [float(f"{bound:.{2 if mask else 3}g}") for bound in summary.trim_bounds or ()]
+    bounds = [1 - roughly(1 - one) if one > 0.5 else roughly(one) for one in summary.trim_bounds or ()]
     if bounds:
-        caption += (
-            f" Scores are those of the first fit; units outside {bounds[0]:g} to {bounds[1]:g} (dashed) were trimmed."
-        )
+        kept = f"{bounds[0]:g} to {bounds[1]:g}"
+        caption += f" Scores are those of the first fit; units outside about {kept} (dashed) were trimmed."
     yield at_both_widths(caption + _pooling(mask), partial(overlap_plot, _coarse(scores, mask), subject.arms, bounds))
     sentences = [mask.prose(one.split(" They differ")[0]) if mask else one for one in summary.without_counterpart]
     if summary.equipoise is not None and not mask.hides_share(summary.equipoise, sum(sizes)):
@@ -103,6 +102,8 @@ def _within(title: str, groups: Mapping[str, GroupBalance], subject: Subject) ->
 
 
 def _balance(subject: Subject, summary: DesignSummary) -> Iterator[Block]:
+    if not subject.rests_on_balance:
+        return
     mask, withheld, compared = subject.mask, withheld_rows(subject), len(subject.arms) > 1
     open_rows = {name: row for name, row in summary.balance.items() if name not in withheld}
     measure = "standardised mean difference" if compared else "correlation with the treatment"

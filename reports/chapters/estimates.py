@@ -1,13 +1,14 @@
 """The estimates, the outcomes by arm, and what each method adds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from analyzer.results import ArmOutcome
+from prespec_core.wording import join
 from reports import findings
 from reports.blocks import Alarm, Block, Name, Paragraph, Section, Table
 from reports.captions import tagged
-from reports.effects import Effect, effects_in
+from reports.effects import Effect, effects_in, post_hoc_mark, remarks_on, results_of
 from reports.figures.forest import forest_plot, in_pages
 from reports.figures.sizes import at_both_widths
 from reports.masking import WITHHELD, Mask
@@ -17,8 +18,13 @@ from studies.record.history import Version
 
 
 def _is_withheld(arm: ArmOutcome, effect: Effect, mask: Mask) -> bool:
-    few_events = effect.is_risk and arm.crude_mean is not None and mask.hides_share(arm.crude_mean, arm.observed)
-    return few_events or arm.observed < mask.fewest
+    if arm.observed < mask.fewest:
+        return True
+    if effect.result.horizon and effect.is_risk and arm.mean is not None:
+        # A censored time has no crude mean. Censoring can leave far fewer events than the risk suggests.
+        events = [one.events for one in effect.result.curves.arms] if effect.result.curves else []
+        return mask.hides_share(arm.mean, arm.observed) or any(map(mask.hides, events))
+    return effect.is_risk and arm.crude_mean is not None and mask.hides_share(arm.crude_mean, arm.observed)
 
 
 def _arm_means(effect: Effect, mask: Mask) -> list[str]:
@@ -61,6 +67,8 @@ def _estimates_table(subject: Subject, effects: list[Effect]) -> Table:
     )
     note = note * has_means + "CI, confidence interval; SE, standard error"
     note += ", which for a ratio is on the log scale." if any(one.is_ratio for one in effects) else "."
+    if any(one.result.at_cutoff and one.inference for one in effects):
+        note += " At a cutoff, the interval, SE and p are those of the bias-corrected estimate."
     if any(one.result.weak for one in effects):
         note += " Where the first stage is weak, the interval and p are Anderson and Rubin\u2019s."
     if any(one.estimate is not None and one.result.se is None and not one.level for one in effects):
@@ -103,7 +111,9 @@ def _outcomes_table(subject: Subject, effects: list[Effect]) -> Table:
     headings = ["Outcome", "Arm", "Observed", "Missing", "Events", " or ".join(kinds).capitalize()]
     used = [place for place in range(len(headings)) if any(row[place] for row in rows)]
     return Table(
-        "Outcomes by arm. These are the kept units\u2019 outcomes, without weights or models.",
+        "Outcomes by arm. These are the kept units\u2019 outcomes, without weights or models."
+        + " This strategy does not compare them: their difference is not the effect."
+        * (len(subject.arms) > 1 and not subject.rests_on_balance),
         [headings[place] for place in used],
         [[row[place] for place in used] for row in rows],
         labels=2,
@@ -119,55 +129,71 @@ def _estimates(subject: Subject) -> Iterator[Block]:
         if result.error:
             yield Paragraph(f"The analysis `{name}` failed. {mask.prose(result.error)}", alarm=True)
     pages = in_pages(effects)
-    whom = f"the {subject.protocol.trial.estimand}, for {mask.prose(subject.summary.population)}"
+    whom = f"the {join(subject.estimands, 'or')}, for {subject.population()}"
+    bare = [one for one in effects if one.estimate is not None and not one.limits]
+    intervals = ", with 95% confidence intervals" * any(one.inference for one in effects)
+    alone = " A square that stands alone has no valid interval with two ends." * bool(bare)
+    weak = any(one.limits and not one.inference for one in effects)
+    alone += " Where the first stage is weak, the line is the 95% Anderson-Rubin set." * weak
     for number, panels in enumerate(pages, 1):
         part = f", part {number} of {len(pages)}" * (len(pages) > 1)
-        caption = (
-            f"Forest plot{part}. Estimates of {whom}, with 95% confidence intervals. The dotted line marks no effect."
-        )
+        caption = f"Forest plot{part}. Estimates of {whom}{intervals}.{alone} The dotted line marks no effect."
         yield at_both_widths(caption, partial(forest_plot, panels))
     yield _estimates_table(subject, effects)
-    for name, result in subject.version.analyzed.event.results.items():
-        if remarks := " ".join(filter(None, [result.reading, *result.notes])):
-            yield Paragraph(f"`{name}`: {mask.prose(remarks)}")
+    yield from (Paragraph(mask.prose(remark)) for remark in remarks_on(results_of(subject.version)))
     if any(one.result.arms for one in effects):
         yield _outcomes_table(subject, effects)
 
 
-def _with_standing(subject: Subject, section: Section) -> Section:
-    """Says which version it is of, and whether that was blind."""
-    version = subject.version
-    late = [not one.prespecified for one in version.analyzed.event.results.values()] if version.analyzed else []
-    tags = [f"version {version.number}"] * bool(subject.amended)
-    if any(late):
-        tags.append("post hoc" if all(late) else "partly post hoc")
-        which = "Every result here is post hoc." if all(late) else "This version has results that are post hoc."
-        warning = Paragraph(f"{which} {' '.join(subject.history.not_blind_in(version))}", alarm=True)
-        section = Section(section.title, [warning, *section.blocks])
-    if subject.amended:
-        title = f"{section.title} (version {version.number})" if section.title else f"Version {version.number}"
-        section = Section(title, section.blocks)
-    return tagged(section, ", ".join(tags))
-
-
-def _methods_own(subject: Subject, written: Callable[[Version], Iterator[Section]]) -> Iterator[Section]:
-    return (_with_standing(subject, subject.mask.section(section)) for section in written(subject.version))
+def _with_standing(subject: Subject, sections: Iterable[Section]) -> Iterator[Section]:
+    """Each says which version it is of, and whether that was blind. The reason is given once."""
+    version, warned = subject.version, False
+    for section in sections:
+        late, title, blocks = post_hoc_mark(version, section.analyses), section.title, section.blocks
+        tag = ", ".join(filter(None, [f"version {version.number}" * bool(subject.amended), late]))
+        if late and not warned:
+            every = post_hoc_mark(version) == "post hoc"
+            which = (
+                "Every result of this version is post hoc." if every else "This version has results that are post hoc."
+            )
+            warning = Paragraph(f"{which} {' '.join(subject.history.not_blind_in(version))}", alarm=True)
+            blocks, warned = [warning, *blocks], True
+        if tag:
+            title = f"{title} ({tag})" if title else f"Version {version.number}" * bool(subject.amended)
+        yield tagged(Section(title, blocks), tag)
 
 
 def estimate_sections(subject: Subject) -> Iterator[Section]:
     for one in map(subject.at, subject.with_news):
-        yield _with_standing(one, Section("", list(_estimates(one))))
-        yield from _methods_own(one, findings.result_sections)
+        own = map(subject.mask.section, findings.result_sections(one.version))
+        yield from _with_standing(one, [Section("", list(_estimates(one))), *own])
     for version in subject.analyzed:
         if all(version is not other for other in subject.with_news):
             yield Section("", [Paragraph(f"Version {version.number} ran the same plan again, with the same results.")])
 
 
+def _sensitivity(version: Version, later: Sequence[Version]) -> Iterator[Section]:
+    """Controls that a later version repeats are shown there."""
+    if version.controls and not version.analyzed:
+        own = version.controls.event.controls
+        for one in later:
+            if one.controls and one.controls.event.controls.results == own.results:
+                shut = bool(own.gate and own.gate.blocks)
+                text = f"The results were those of version {one.number}, below."
+                text += " The gate `max_ease` failed, and kept the real outcomes shut." * shut
+                return iter([Section("Negative controls", [Paragraph(text, alarm=shut)])])
+    return findings.sensitivity_sections(version)
+
+
 def sensitivity_sections(subject: Subject) -> Iterator[Section]:
     """Negative controls may be open while the outcomes are still sealed."""
     shown = {one.number for one in subject.with_news}
-    versions = [one for one in subject.history.versions if one.number in shown or not one.analyzed]
-    found = [section for one in versions for section in _methods_own(subject.at(one), findings.sensitivity_sections)]
+    versions, found = (
+        [one for one in subject.history.versions if one.number in shown or not one.analyzed],
+        list[Section](),
+    )
+    for place, one in enumerate(versions, 1):
+        found += _with_standing(subject.at(one), map(subject.mask.section, _sensitivity(one, versions[place:])))
     if not found and subject.analyzed:
         yield Section(
             "",

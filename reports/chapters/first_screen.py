@@ -9,17 +9,17 @@ from markupsafe import Markup
 from prespec_core.wording import count, join
 from reports.blocks import Alarm
 from reports.chapters.gates import gate_finding
-from reports.effects import effects_in
+from reports.effects import Effect, effects_in
 from reports.figures.canvas import NARROW, WIDTH
 from reports.figures.forest import interval_strip
 from reports.numbers import moment
-from reports.sentences import result_sentence
-from reports.subject import BY_ADJUSTMENT, Subject
+from reports.sentences import estimand_in_words, result_sentence
+from reports.subject import Subject
 from studies.record.history import Version
 from studies.record.signatures import key_fingerprint
 
 MOST_CONTRASTS_DRAWN, MOST_CRITERIA_NAMED = 4, 4
-_NEGATIVE_LIMIT = re.compile(r"(?<=confidence interval )-(?=\d)")
+_HYPHEN_AS_MINUS = re.compile(r"(?<=[ (])(?<!= )-(?=\d)")
 
 
 class Alert(NamedTuple):
@@ -136,11 +136,13 @@ def _facts(subject: Subject) -> Iterator[Fact]:
 def _target(subject: Subject) -> str:
     """Which effect, and in whom."""
     trial = subject.protocol.trial
-    target = f"{trial.estimand.description} ({trial.estimand})."
+    estimand = subject.estimands[0]
+    effect = {"ITT": "average effect of assignment", "LATE": "local average effect"}.get(estimand, "average effect")
     if subject.summary:
-        whom = subject.mask.prose(subject.summary.population)
-        plain = trial.estimand in ("ATE", "ATT", "ATC", "ATO") and subject.protocol.design.strategy in BY_ADJUSTMENT
-        target = f"the average effect ({trial.estimand}) in {whom}." if plain else f"{target} It describes {whom}."
+        target = f"the {effect} ({estimand}) in {subject.population([estimand])}."
+    else:
+        words = estimand_in_words(subject.protocol) if estimand == trial.estimand else f"the {effect}"
+        target = f"{words} ({estimand})."
     criteria = [one.label or f"`{one.where}`" for one in trial.eligibility]
     more = f"; and {len(criteria) - MOST_CRITERIA_NAMED} more" * (len(criteria) > MOST_CRITERIA_NAMED)
     return target + f" Eligibility: {'; '.join(criteria[:MOST_CRITERIA_NAMED])}{more}." * bool(criteria)
@@ -154,12 +156,17 @@ def first_screen(subject: Subject) -> FirstScreen:
         post_hoc = not primary.prespecified
         recorded = {key: mask.prose(text) for key in ("error", "reading") if (text := getattr(primary, key))}
         answer = result_sentence(primary.model_copy(update=recorded), subject.protocol)
-        answer = _NEGATIVE_LIMIT.sub("\N{MINUS SIGN}", answer)
+        answer = _HYPHEN_AS_MINUS.sub("\N{MINUS SIGN}", answer)
         which = f" of version {version.number}, the first to be unlocked" * (version is not subject.history.current)
         scope = (
             f"This is the {'prespecified ' * (not post_hoc)}primary analysis{which}. It estimates {_target(subject)}"
         )
-        if rows[0].estimate is not None and len(rows) <= MOST_CONTRASTS_DRAWN:
+        if primary.calibrated:
+            shown = Effect("", None, primary, primary.calibrated, subject.protocol)
+            calibrated = f"Calibrated by the negative controls, the {shown.named} is {shown.in_full}."
+            scope += " " + _HYPHEN_AS_MINUS.sub("\N{MINUS SIGN}", calibrated)
+        # A point alone would look like a sure distance from no effect.
+        if rows[0].limits and len(rows) <= MOST_CONTRASTS_DRAWN:
             strips = [interval_strip(rows, width) for width in (WIDTH, NARROW)]
     else:
         answer = "The outcomes are sealed. This report shows the question and the design, and holds no result."

@@ -2,7 +2,7 @@
 
 from reports.blocks import Alarm, Table
 from reports.masking import WITHHELD
-from reports.numbers import fixed
+from reports.numbers import fixed, with_rough_edges
 from reports.subject import Subject
 
 _JUDGES = {
@@ -54,7 +54,7 @@ def gate_finding(name: str, subject: Subject) -> str:
     gate = subject.version.gates[name]
     if subject.mask:
         return f"The {judged_by(name, subject)} is {gate_value(name, subject)}, against a limit of {gate.limit:g}."
-    return gate.finding or ""
+    return with_rough_edges(gate.finding or "")
 
 
 def gates_table(subject: Subject) -> Table:

@@ -14,6 +14,11 @@ from reports.numbers import fixed, p_value
 from reports.subject import BY_ADJUSTMENT, Subject
 
 MOST_NAMES, MOST_CONTRADICTIONS = 40, 10
+_PARTS = {
+    "instrument": "it moves the treatment, and reaches the outcomes only through it",
+    "running variable": "the chance of treatment jumps at its cutoff",
+    "mediator": "the effect runs through the front door, of which it is part",
+}
 
 
 def _figure(caption: str, svg: Markup, supplementary: bool = False) -> Figure:
@@ -21,8 +26,13 @@ def _figure(caption: str, svg: Markup, supplementary: bool = False) -> Figure:
 
 
 def _roles(graph: dict[str, Any], identification: Identification) -> Iterator[Block]:
+    kept = graph.get("kept_because", identification.kept_because)
     rows = [
-        *(["Adjusted for", names(some, most=MOST_NAMES), why] for why, some in identification.kept_because.items()),
+        *(
+            ["Identifies the effect", f"`{name}`", f"{role}: {_PARTS[role]}"]
+            for name, role in graph.get("own", {}).items()
+        ),
+        *(["Adjusted for", names(some, most=MOST_NAMES), why] for why, some in kept.items()),
         *(["Left out", f"`{name}`", f"It is {why}"] for name, why in identification.left_out.items()),
         *(["Also in the graph", names(some, most=MOST_NAMES), why] for why, some in graph.get("others", {}).items()),
     ]

@@ -1,5 +1,6 @@
 """A methods section for a manuscript, written from the record."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from analyzer.estimators.base import Estimator
@@ -15,7 +16,7 @@ from reports.chapters.gates import gate_value, judged_by
 from reports.chapters.trial import outcome_name, outcomes_by_role, sentence
 from reports.effects import measure_in_words
 from reports.graph_sentences import identification_sentence
-from reports.sentences import arm_names, variance_sentence
+from reports.sentences import arm_names, estimand_in_words, variance_sentence
 from reports.sources import (
     BALANCE,
     CALIBRATION,
@@ -30,6 +31,8 @@ from reports.sources import (
 from reports.subject import Subject
 from reports.tables import ranking_in_words
 from studies.record.history import Version
+
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 class _Writer(Citations):
@@ -95,7 +98,7 @@ class _Writer(Citations):
                 yield f"{what}: {sentence(stated)}"
         for role, some in outcomes_by_role(self.protocol).items():
             yield f"The {role} outcome{'s were' if some[1:] else ' was'} {join(map(outcome_name, some), most=60)}."
-        yield f"The estimand was {trial.estimand.description} ({trial.estimand})."
+        yield f"The estimand was {estimand_in_words(self.protocol)} ({trial.estimand})."
 
     def design_of(self, version: Version) -> str:
         plan, text = version.brief.plan, design_in_words(version)
@@ -122,8 +125,8 @@ class _Writer(Citations):
         subject, summary = self.subject, self.subject.summary
         if not summary:
             return
-        yield f"The estimates describe {subject.mask.prose(summary.population)}."
-        if summary.balance and summary.arms[1:]:
+        yield f"The estimates describe {subject.population()}."
+        if summary.balance and summary.arms[1:] and subject.rests_on_balance:
             yield self.cite("Covariate balance was measured by standardised mean differences.", BALANCE)
         verdicts = [
             f"the {judged_by(name, subject)} was {gate_value(name, subject)} (limit {gate.limit:g})"
@@ -146,6 +149,15 @@ class _Writer(Citations):
                 "for each scenario."
             )
 
+    def news_in(self, method: str) -> str:
+        """Of a method that differs from an earlier one in one sentence of several, that sentence alone."""
+        own = _SENTENCE_END.split(method)
+        for earlier, name in self.described.items():
+            other = _SENTENCE_END.split(earlier)
+            if len(own) == len(other) > 2 and len(new := [one for one in own if one not in other]) == 1:
+                return f"It differed from {name} in one respect. {new[0]}"
+        return method
+
     def analyses_of(self, version: Version, analyses: Sequence[Estimator], kind: str) -> Iterator[str]:
         """Analyses that share a method are described once."""
         protocol = version.protocol
@@ -162,9 +174,10 @@ class _Writer(Citations):
             if method in self.described:
                 yield f"{who} estimated {what}, in the same way as {self.described[method]}."
             else:
+                news = self.news_in(method)
                 self.described[method] = "the primary analysis" if kind == "primary" else f"`{some[0].name}`"
                 yield f"{'The primary analysis' if kind == 'primary' else who} estimated {what}."
-                yield self.cite(method, *(source for one in some for source in one.references))
+                yield self.cite(news, *(source for one in some for source in one.references))
 
     def analysis(self) -> Iterator[str]:
         primary, *others = self.protocol.analyses

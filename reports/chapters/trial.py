@@ -6,7 +6,7 @@ from analyzer.outcome import Outcome
 from prespec_core.wording import count, join, names
 from reports.blocks import Section, Table
 from reports.effects import measure_in_words
-from reports.sentences import arm_names
+from reports.sentences import arm_names, arm_order, estimand_in_words
 from reports.subject import Subject
 from studies.protocol.model import Protocol
 
@@ -43,7 +43,7 @@ def _strategies(subject: Subject) -> tuple[str, str]:
     if treatment.kind == "continuous":
         return "Doses of the treatment.", f"The dose recorded in `{treatment.column}`."
     roles = ["Control", *["Treated"] * (len(treatment.arms) - 1)]
-    order = [1, 0] if len(roles) == 2 else range(len(roles))
+    order = arm_order(len(roles))
     stated = subject.protocol.trial.strategies and len(roles) == 2
     arms = arm_names(subject.protocol)
     return (
@@ -66,13 +66,16 @@ def _follow_up(protocol: Protocol) -> tuple[str, str]:
     lines = [f"Time zero: {trial.time_zero or 'not stated.'}", f"Follow-up: {trial.follow_up or 'not stated.'}"]
     if trial.dates and (checked := names(dict.fromkeys(trial.dates.columns[1:]))):
         lines.append(f"Checked against `{trial.dates.time_zero}`: {checked} never come later.")
-    return "From assignment until the outcomes are measured.", "\n".join(lines)
+    timed = trial.outcomes[0].type == "time_to_event"
+    until = "the event, or the end of follow-up" if timed else "the outcomes are measured"
+    return f"From assignment until {until}.", "\n".join(lines)
 
 
 def _outcomes(protocol: Protocol) -> tuple[str, str]:
     def listed(as_columns: bool) -> str:
         def one(outcome: Outcome) -> str:
             kind = ", ".join(filter(None, [outcome.type.replace("_", " "), outcome.unit]))
+            kind += f"; ended by `{outcome.event}`" if outcome.event else ""
             return f"`{outcome.column}` ({kind})" if as_columns else outcome_name(outcome)
 
         roles = outcomes_by_role(protocol).items()
@@ -85,10 +88,10 @@ def _outcomes(protocol: Protocol) -> tuple[str, str]:
 
 def _contrast(subject: Subject) -> tuple[str, str]:
     protocol = subject.protocol
-    estimand = protocol.trial.estimand
+    words = estimand_in_words(protocol)
     measures = dict.fromkeys(measure_in_words(one.measure, one.outcome, protocol).lower() for one in protocol.analyses)
-    whom = f", for {subject.mask.prose(subject.summary.population)}" if subject.summary else ""
-    return f"{estimand.description.capitalize()}.", f"The {estimand}{whom}, as the {join(measures)}."
+    whom = f", for {subject.population()}" if subject.summary else ""
+    return f"{words[0].upper()}{words[1:]}.", f"The {join(subject.estimands)}{whom}, as the {join(measures)}."
 
 
 def _analysis(subject: Subject) -> tuple[str, str]:

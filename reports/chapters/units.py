@@ -64,6 +64,9 @@ def _flow(subject: Subject) -> _Flow:
         if any(missing):
             flow.loss("lacked the outcome", sum(missing), missing)
         flow.stage("with the primary analysis\u2019s outcome", sum(observed), observed)
+        if primary.at_cutoff and (far := sum(observed) - sum(primary.at_cutoff.units)):
+            flow.loss("lay beyond the bandwidth", far)
+            flow.stage("near enough to the cutoff to count", sum(primary.at_cutoff.units))
     return flow
 
 
@@ -96,7 +99,7 @@ def unit_sections(subject: Subject) -> Iterator[Section]:
             f" Their covariate means lie at most {summary.population_shift:.3f} standard deviations from those of the "
             "estimand\u2019s whole population."
         )
-        whom = f"The estimates describe {subject.mask.prose(summary.population)}."
+        whom = f"The estimates describe {subject.population()}."
         blocks.append(Paragraph(whom + shift * (summary.population_shift > 1e-9)))
     yield Section("", blocks)
     if summary and summary.balance:

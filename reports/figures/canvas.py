@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from markupsafe import Markup, escape
@@ -59,6 +60,10 @@ def wrap(text: str, width: float) -> list[str]:
     return lines
 
 
+def tick_label(value: float) -> str:
+    return f"{value:z,.8g}".replace("-", "\N{MINUS SIGN}")
+
+
 class Canvas:
     def __init__(self, height: float, description: str, width: float = WIDTH) -> None:
         self.width, self.height, self.description = width, height, description
@@ -80,15 +85,15 @@ class Canvas:
         """`y` is the middle of the line."""
         self.add("text", content, x=x, y=y + 4.5, text_anchor=anchor, fill=fill, **style)
 
-    def axis(self, scale: "Scale", y: float, title: str) -> None:
+    def axis(self, scale: "Scale", y: float, title: str, labels: Mapping[float, str] | None = None) -> None:
         self.line(scale.start, y, scale.end, y)
         free = -math.inf
-        for tick in scale.ticks():
-            x, label = scale(tick), f"{tick:z,.8g}"
+        for tick, label in (labels or {tick: tick_label(tick) for tick in scale.ticks()}).items():
+            x = scale(tick)
             self.line(x, y, x, y + 4)
             half = 0.46 * text_width(label)
             if max(free, scale.start - 16, -1) <= x - half and x + half <= min(scale.end + 16, self.width + 1):
-                self.text(x, y + 13, label.replace("-", "\N{MINUS SIGN}"), "middle", GREY, font_size=12)
+                self.text(x, y + 13, label, "middle", GREY, font_size=12)
                 free = x + half + 6
         if title := fit(title, self.width):
             half = text_width(title) / 2

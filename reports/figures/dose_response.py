@@ -1,23 +1,20 @@
 """A dose-response curve, with its band."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
 from analyzer.dose_response import DosePoint
 from reports.figures.canvas import BLUE
-from reports.figures.plot import Plot
+from reports.figures.plot import Plot, spanning
+from reports.numbers import significant
 
 
-def dose_response_plot(curve: Sequence[DosePoint], dose: str, outcome: str) -> Markup:
-    ends = [end for one in curve for end in (one.lower, one.upper)]
-    told = f"{outcome} by {dose}, from {curve[0].mean:.3g} at the lowest dose to {curve[-1].mean:.3g} at the highest."
-    plot = Plot(told, [one.dose for one in curve], ends, dose, outcome)
-
-    def points(pairs: Iterable[tuple[float, float]]) -> str:
-        return " ".join(f"{plot.x(x):.1f},{plot.y(y):.1f}" for x, y in pairs)
-
-    band = [*((one.dose, one.upper) for one in curve), *((one.dose, one.lower) for one in curve[::-1])]
-    plot.add("polygon", points=points(band), fill=BLUE, fill_opacity=0.16)
-    plot.add("polyline", points=points((one.dose, one.mean) for one in curve), fill="none", stroke=BLUE, stroke_width=2)
+def dose_response_plot(curve: Sequence[DosePoint], dose: str, outcome: str, factor: int, width: float) -> Markup:
+    doses, means = [one.dose for one in curve], [factor * one.mean for one in curve]
+    lower, upper = [factor * one.lower for one in curve], [factor * one.upper for one in curve]
+    ends = f"from {significant(means[0])} at the lowest dose to {significant(means[-1])} at the highest"
+    plot = Plot(f"{outcome} by {dose}, {ends}.", width, spanning(doses), spanning(lower + upper), dose, outcome)
+    plot.band(doses, lower, upper, BLUE)
+    plot.curve(zip(doses, means, strict=True), BLUE)
     return plot.svg()

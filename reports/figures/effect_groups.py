@@ -5,36 +5,26 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from analyzer.heterogeneity import Group
-from reports.figures.canvas import BLUE, GREY, ORANGE, WIDTH, Canvas, Scale, shorten
-from reports.numbers import with_interval
+from prespec_core.wording import join
+from reports.figures.canvas import BLUE, GREY
+from reports.figures.plot import Rows, circle, spanning, square
+from reports.numbers import in_brackets
 
 QUARTERS = ("Lowest quarter", "Second quarter", "Third quarter", "Highest quarter")
-LEGEND, ROW, AXIS, LEFT, RIGHT = 30, 32, 52, 130, 540
 
 
-def effect_groups(groups: Sequence[Group], title: str, factor: float) -> Markup:
+def effect_groups(groups: Sequence[Group], title: str, factor: int, width: float) -> Markup:
     """`factor` turns an effect into the axis's units."""
     ends = [factor * end for one in groups for end in (0, one.predicted, one.effect.lower, one.effect.upper)]
-    margin, bottom = 0.04 * (max(ends) - min(ends)), LEGEND + ROW * len(groups)
-    scale = Scale(min(ends) - margin, max(ends) + margin, LEFT, RIGHT)
-    canvas = Canvas(bottom + AXIS, "Effects in quarters of the predicted effect, which the table gives too.")
-
-    def estimated(x: float, y: float) -> None:
-        canvas.add("rect", x=x - 4, y=y - 4, width=8, height=8, fill=BLUE)
-
-    def predicted(x: float, y: float) -> None:
-        canvas.add("circle", cx=x, cy=y, r=4, fill="none", stroke=ORANGE, stroke_width=2)
-
-    for mark, x, words in ((estimated, LEFT, "Held-out estimate, 95% interval"), (predicted, 370, "Learner's mean")):
-        mark(x, 10)
-        canvas.text(x + 10, 10, words, fill=GREY)
-    canvas.line(scale(0), LEGEND, scale(0), bottom, GREY, stroke_dasharray="2 3")
-    for row, (name, group) in enumerate(zip(QUARTERS, groups, strict=True)):
-        y, one = LEGEND + ROW * (row + 0.4), group.effect
-        canvas.text(0, y, name)
-        canvas.line(scale(factor * one.lower), y, scale(factor * one.upper), y, BLUE, stroke_width=2)
-        estimated(scale(factor * one.estimate), y)
-        predicted(scale(factor * group.predicted), y + 10)
-        canvas.text(WIDTH, y, "{} ({} to {})".format(*with_interval(one, "difference", factor)), "end")
-    canvas.axis(scale, bottom, shorten(title, 70))
-    return canvas.svg()
+    effects = join(in_brackets(one.effect, factor) for one in groups)
+    estimated, predicted = square(BLUE), circle(GREY, "white")
+    key = [(estimated, "Held-out estimate"), (predicted, "Learner\u2019s mean")]
+    told = f"From the lowest quarter of the predicted effect to the highest, the held-out estimates are {effects}."
+    rows = Rows(told, width, QUARTERS, spanning(ends), title, key, 32)
+    rows.rule(0)
+    for place, group in enumerate(groups):
+        y, one = rows.y(place), group.effect
+        rows.line(rows.x(factor * one.lower), y, rows.x(factor * one.upper), y, BLUE, stroke_width=2)
+        estimated(rows, rows.x(factor * one.estimate), y)
+        predicted(rows, rows.x(factor * group.predicted), y + 10)
+    return rows.svg()

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from markupsafe import Markup
 
 from designer.diagnostics.histograms import Histogram
-from reports.figures.canvas import ARM_PENS, BLUE, GREY, INK, NARROW, ORANGE, RED, Canvas, Scale, fit, text_width
+from reports.figures.canvas import BLUE, GREY, INK, NARROW, Canvas, Scale, fit
+from reports.figures.plot import arm_pen, draw_key, stroke
 
 Bars = Sequence[float]
 
@@ -44,15 +45,16 @@ def overlap_plot(scores: Histogram, arms: Sequence[str], bounds: Sequence[float]
     scale = _scale(scores, 12, width - 12)
     before, after = ([_shares(bars) for bars in part] for part in (scores.before, scores.after))
     tallest = max(max(bars) for bars in before + after) or 1
-    for arm, colour, up in ((1, BLUE, 1), (0, ORANGE, -1)):
+    for arm, up in ((1, 1), (0, -1)):
+        colour = arm_pen(arm)[0]
         filled, *outline = (
             _steps(part[arm], scale.start, scale.end, middle, up * reach / tallest) for part in (before, after) if part
         )
-        canvas.add("path", d=filled, fill=colour, fill_opacity=0.55)
+        canvas.add("path", d=filled, fill=colour, fill_opacity=0.45)
         for path in outline:
             canvas.add("path", d=path, fill="none", stroke=INK, stroke_width=1.2)
         y = middle - up * (reach + 16)
-        canvas.add("rect", x=scale.start, y=y - 6, width=12, height=12, fill=colour, fill_opacity=0.55)
+        canvas.add("rect", x=scale.start, y=y - 6, width=12, height=12, fill=colour, fill_opacity=0.45)
         canvas.text(scale.start + 18, y, fit(arms[arm], width - (170 if arm else 40)))
     canvas.line(scale.start, middle, scale.end, middle)
     if after:
@@ -60,7 +62,7 @@ def overlap_plot(scores: Histogram, arms: Sequence[str], bounds: Sequence[float]
         canvas.text(scale.end, 12, "After adjustment", "end")
     for bound in bounds:
         if scale.low < bound < scale.high:
-            canvas.line(scale(bound), middle - reach, scale(bound), middle + reach, RED, stroke_dasharray="4 3")
+            canvas.line(scale(bound), middle - reach, scale(bound), middle + reach, INK, stroke_dasharray="4 3")
     canvas.axis(scale, middle + reach + 30, "Propensity score")
     return canvas.svg()
 
@@ -76,24 +78,12 @@ def weights_plot(weights: Histogram, arms: Sequence[str], order: Sequence[int], 
     for place, arm in enumerate(order):
         base, bars = panel * (place + 1), weights.before[arm]
         path = _steps(bars, scale(2**powers.low), scale(2**powers.high), base, (panel - 28) / (max(bars) or 1))
-        colour = ORANGE if len(arms) == 2 and not arm else BLUE
-        canvas.add("path", d=path, fill=colour, fill_opacity=0.55, stroke=colour)
+        colour = arm_pen(arm)[0] if arms[1:] else BLUE
+        canvas.add("path", d=path, fill=colour, fill_opacity=0.45, stroke=colour)
         canvas.line(scale.start, base, scale.end, base)
         canvas.text(scale.start, base - panel + 15, fit(arms[arm], width - 24))
     canvas.axis(scale, panel * len(arms), "Weight, on a logarithmic scale")
     return canvas.svg()
-
-
-def _key(canvas: Canvas, arms: Sequence[str], order: Sequence[int]) -> float:
-    x, y = 0.0, 10.0
-    for arm in order:
-        name, (colour, dashes) = fit(arms[arm], canvas.width - 40), ARM_PENS[arm]
-        if x and x + 32 + text_width(name) > canvas.width:
-            x, y = 0, y + 18
-        canvas.line(x, y, x + 26, y, colour, stroke_width=1.6, stroke_dasharray=dashes)
-        canvas.text(x + 32, y, name)
-        x += 52 + text_width(name)
-    return y + 16
 
 
 def distributions_plot(
@@ -103,7 +93,7 @@ def distributions_plot(
     across, panel = 1 if width <= NARROW else min(2, len(covariates)), 126
     told = f"Each arm's distribution of {', '.join(covariates)}. The table of baseline characteristics compares them."
     canvas = Canvas(0, told, width)
-    top, cell = _key(canvas, arms, order), (width + 24) / across
+    top, cell = draw_key(canvas, [(stroke(*arm_pen(arm)), arms[arm]) for arm in order]) + 7, (width + 24) / across
     for place, (name, histogram) in enumerate(covariates.items()):
         x, y = cell * (place % across), top + panel * (place // across)
         canvas.text(x, y + 10, fit(name, 0.9 * (cell - 24)), font_weight="bold")
@@ -114,7 +104,7 @@ def distributions_plot(
             scale = _scale(histogram, x + each * side + 1, x + each * (side + 1) - 21)
             canvas.text(scale.start, y + 27, word, fill=GREY, font_size=11.5)
             for arm in order:
-                colour, dashes = ARM_PENS[arm]
+                colour, dashes = arm_pen(arm)
                 path = _steps(_shares(part[arm]), scale.start, scale.end, y + 96, 58 / tallest)
                 canvas.add(
                     "path",

@@ -5,35 +5,37 @@ from collections.abc import Mapping
 from markupsafe import Markup
 
 from designer.population.findings import Likeness
-from reports.figures.canvas import BLUE, GREY, INK, LETTER_WIDTH, PALE, RED, WIDTH, Canvas, Scale, shorten
+from reports.figures.canvas import BLUE, GREY, INK, RED, Canvas
+from reports.figures.plot import Rows, circle, spanning, stroke
 
-ROW = 22
+
+def _tick(canvas: Canvas, x: float, y: float) -> None:
+    canvas.line(x, y - 7, x, y + 7, INK, stroke_width=1.2)
 
 
-def likeness_plot(rows: Mapping[str, Likeness], limit: float) -> Markup:
-    differences = [smd for row in rows.values() for smd in (row.smd_before, row.smd_after, *row.smd_by_arm)]
-    reach, top = 1.08 * max(limit, *map(abs, differences)), 34
-    left = 16 + LETTER_WIDTH * max(len(shorten(name, 32)) for name in rows)
-    scale, bottom = Scale(-reach, reach, left, WIDTH - 20), top + ROW * len(rows)
-    canvas = Canvas(bottom + 46, "The study's standardised differences from the outside sample, as in the table.")
-
-    def marks(y: float, before: float, after: float, *arms: float) -> None:
-        canvas.add("circle", cx=before, cy=y, r=4, fill="white", stroke=GREY, stroke_width=1.5)
-        for x in arms:
-            canvas.line(x, y - 7, x, y + 7, INK, stroke_width=1.2)
-        canvas.add("circle", cx=after, cy=y, r=4, fill=BLUE)
-
-    marks(12, 164, 294, 394)
-    canvas.line(516, 12, 538, 12, RED, stroke_dasharray="4 3")
-    for x, words in ((174, "As sampled"), (304, "Weighted"), (402, "A weighted arm"), (544, f"The gate, {limit:g}")):
-        canvas.text(x, 12, words)
-    canvas.line(scale(0), top, scale(0), bottom)
+def likeness_plot(balance: Mapping[str, Likeness], limit: float, width: float) -> Markup:
+    differences = [smd for row in balance.values() for smd in (row.smd_before, row.smd_after, *row.smd_by_arm)]
+    reach, sampled, weighted = max(limit, *map(abs, differences)), circle(GREY, "white"), circle(BLUE)
+    before, after = (max(abs(getattr(row, key)) for row in balance.values()) for key in ("smd_before", "smd_after"))
+    rows = Rows(
+        f"The largest standardised difference from the outside sample is {before:.2f}, and {after:.2f} once weighted.",
+        width,
+        list(balance),
+        spanning([-reach, reach]),
+        "Standardised difference from the outside sample",
+        [
+            (sampled, "As sampled"),
+            (weighted, "Weighted"),
+            (_tick, "A weighted arm"),
+            (stroke(RED, "4 3"), f"The gate, {limit:g}"),
+        ],
+        20,
+    )
+    rows.rule(0)
     for bound in (-limit, limit):
-        canvas.line(scale(bound), top, scale(bound), bottom, RED, stroke_dasharray="4 3")
-    for place, (name, row) in enumerate(rows.items()):
-        y = top + ROW * (place + 0.5)
-        canvas.text(left - 12, y, shorten(name, 32), "end")
-        canvas.line(left, y, scale.end, y, PALE)
-        marks(y, *map(scale, (row.smd_before, row.smd_after, *row.smd_by_arm)))
-    canvas.axis(scale, bottom, "Study less outside sample, in the outside sample's standard deviations")
-    return canvas.svg()
+        rows.rule(bound, RED, "4 3")
+    for place, row in enumerate(balance.values()):
+        for mark, smd in ((sampled, row.smd_before), *((_tick, one) for one in row.smd_by_arm)):
+            mark(rows, rows.x(smd), rows.y(place))
+        weighted(rows, rows.x(row.smd_after), rows.y(place))
+    return rows.svg()

@@ -1,41 +1,51 @@
-"""Each method's own part of the report. A module here turns one kind of finding into sections."""
+"""Each method's own part of the report. A module here is imported only for a study that has its findings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
 
+from designer.strategies.adjusting import population_of
 from reports.blocks import Section
-from reports.findings import front_door, population
-from reports.findings.differences import event_study_sections, panel_sections
-from reports.findings.discontinuities import discontinuity_design, discontinuity_results
-from reports.findings.heterogeneity import heterogeneity_sections
-from reports.findings.instruments import instrument_design, instrument_results
-from reports.findings.modification import modification_sections
-from reports.findings.negative_controls import control_sections
-from reports.findings.sensitivity import hidden_bias_sections
-from reports.findings.survival import survival_sections
+from reports.effects import results_of
 from studies.record.history import Version
+
+_OF_STRATEGY = {
+    "instrument": "instruments",
+    "discontinuity": "discontinuities",
+    "front_door": "front_door",
+    "difference_in_differences": "differences",
+}
+
+
+def _written(modules: Mapping[str, object], function: str, version: Version) -> Iterator[Section]:
+    """By the function of that name, in each module whose value is true."""
+    for name in (name for name, wanted in modules.items() if wanted):
+        write: Callable[[Version], Iterator[Section]] = getattr(import_module(f"{__name__}.{name}"), function)
+        yield from write(version)
+
+
+def _of_strategy(version: Version) -> dict[str, bool]:
+    return {module: strategy == version.protocol.design.strategy for strategy, module in _OF_STRATEGY.items()}
 
 
 def design_sections(version: Version) -> Iterator[Section]:
     """The strategy's assumptions, and what its blind diagnostics found."""
-    yield from instrument_design(version)
-    yield from discontinuity_design(version)
-    yield from front_door.design_sections(version)
-    yield from population.design_sections(version)
-    yield from panel_sections(version)
+    modules = {**_of_strategy(version), "population": population_of(version.protocol.design)}
+    return _written(modules, "design_sections", version)
 
 
 def result_sections(version: Version) -> Iterator[Section]:
     """What the analyses found beside their estimates."""
-    yield from modification_sections(version)
-    yield from survival_sections(version)
-    yield from instrument_results(version)
-    yield from discontinuity_results(version)
-    yield from front_door.result_sections(version)
-    yield from event_study_sections(version)
-    yield from heterogeneity_sections(version)
+    results = results_of(version).values()
+    modules = {
+        "modification": any(one.subgroups or one.modification or one.dose_response for one in results),
+        "survival": any(one.curves for one in results),
+        **(_of_strategy(version) if results else {}),
+        "heterogeneity": any(one.heterogeneity for one in results),
+    }
+    return _written(modules, "result_sections", version)
 
 
 def sensitivity_sections(version: Version) -> Iterator[Section]:
     """The negative controls, which may be open before the outcomes are, and the sensitivity analyses."""
-    yield from control_sections(version)
-    yield from hidden_bias_sections(version)
+    asked = any(one.sensitivity for one in results_of(version).values())
+    return _written({"negative_controls": version.controls, "sensitivity": asked}, "sensitivity_sections", version)

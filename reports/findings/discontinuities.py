@@ -4,19 +4,26 @@ from collections.abc import Iterator
 from functools import partial
 
 from designer.cutoff.findings import CutoffFindings
+from designer.diagnostics.overlap import FEWEST_DESCRIBED
 from designer.strategies.discontinuity import Discontinuity
 from prespec_core.wording import names
-from reports.blocks import Block, Figure, Paragraph, Section, Table
-from reports.figures.local_effects import density_plot, jump_plot, uptake_plot
-from reports.findings.local_effects import MOST_ROWS, assumed_graph_figure, f_in_words, robust_set_blocks
+from reports.blocks import Background, Block, Name, Paragraph, Section, Table
+from reports.effects import Effect, level_of, results_of
+from reports.figures.local_effects import Cutoff, density_plot, jump_plot, uptake_plot
+from reports.figures.sizes import at_both_widths
+from reports.findings.local_effects import MOST_ROWS, counts_in, f_in_words, robust_set_blocks
 from reports.numbers import p_in_words, p_value, significant
 from studies.record.history import Version
 
 MANY_TIES = 0.2  # the share of a side's units that repeat a value
 
 
-def _assumptions(version: Version, plan: Discontinuity, found: CutoffFindings | None) -> Iterator[Block]:
-    yield Paragraph(
+def _cutoff(plan: Discontinuity, found: CutoffFindings) -> Cutoff:
+    return Cutoff(plan.running, plan.cutoff, found.treated_above)
+
+
+def _assumptions(plan: Discontinuity, found: CutoffFindings | None) -> Iterator[Block]:
+    yield Background(
         f"Units just below and just above {plan.cutoff:g} in `{plan.running}` are compared. The estimate is the effect "
         "at that cutoff, and it need not hold away from it. The data can speak against these assumptions, but cannot "
         "prove them."
@@ -28,8 +35,7 @@ def _assumptions(version: Version, plan: Discontinuity, found: CutoffFindings | 
     ]
     if not (found and found.sharp):
         rows.append(("Monotonicity", "If some units ignore the cutoff, none is moved the opposite way by it."))
-    yield Table("What a cutoff must be", ("Assumption", "It says"), rows, labels=2)
-    yield from assumed_graph_figure(version, plan, "running variable")
+    yield Table("What a cutoff must be.", ("Assumption", "It says"), rows, labels=2)
 
 
 def _assignment(plan: Discontinuity, found: CutoffFindings, strength: float | None) -> Iterator[Block]:
@@ -41,11 +47,15 @@ def _assignment(plan: Discontinuity, found: CutoffFindings, strength: float | No
             f"The design is fuzzy: the share treated is {100 * abs(found.jump):.1f} percentage points higher just "
             f"{side} the cutoff (first-stage F {f_in_words(strength)}). The effect is that of the compliers there."
         )
-        yield Figure("The share treated, in bins.", partial(uptake_plot, found.uptake, plan.cutoff, plan.running))
+        yield at_both_widths(
+            "The share treated on each side of the cutoff. Each point is a bin of units.",
+            partial(uptake_plot, found.uptake, found.jump, _cutoff(plan, found)),
+            counts_in([*found.uptake[0], *found.uptake[1]], True),
+        )
     yield Table(
-        "The running variable",
+        "The running variable.",
         ("Side", "Units", "Distinct values"),
-        list(zip(("Below", "Above"), found.units, (f"{number:,}" for number in found.distinct), strict=True)),
+        list(zip(("Below", "Above"), found.units, found.distinct, strict=True)),
     )
     if any(distinct <= (1 - MANY_TIES) * units for distinct, units in zip(found.distinct, found.units, strict=True)):
         yield Paragraph(
@@ -61,9 +71,11 @@ def _density(plan: Discontinuity, found: CutoffFindings) -> Iterator[Block]:
     jumps = density.p_value < 0.05
     verdict = "jumps at the cutoff, as it would if units chose their side" if jumps else "shows no jump at the cutoff"
     yield Paragraph(f"The density of `{plan.running}` {verdict} (p {p_in_words(density.p_value)}).", jumps)
-    yield Figure(
-        "Units near the cutoff. The dots are each side's smoothed height there.",
-        partial(density_plot, density, plan.cutoff, plan.running),
+    yield at_both_widths(
+        "Units near the cutoff. The two points are each side's smoothed height there. Bars of fewer than "
+        f"{FEWEST_DESCRIBED} units are pooled with their neighbours.",
+        partial(density_plot, density, _cutoff(plan, found)),
+        rests_on=None,
     )
 
 
@@ -79,50 +91,54 @@ def _continuity(found: CutoffFindings) -> Iterator[Block]:
             True,
         )
     yield Table(
-        f"Jumps in the covariates from below to above, at a bandwidth of {significant(found.bandwidth)}, with "
-        "Bonferroni's correction." + f" These are the {MOST_ROWS} clearest." * (len(tests) > MOST_ROWS),
+        f"Jumps in the covariates. Each is from below to above, at a bandwidth of {significant(found.bandwidth)}. The "
+        "correction is Bonferroni's." + f" These are the {MOST_ROWS} clearest." * (len(tests) > MOST_ROWS),
         ("Covariate", "Jump", "SE", "p", "Corrected p"),
         [
-            (label, significant(one.jump), significant(one.se), p_value(one.p_value), p_value(one.adjusted_p_value))
+            (
+                Name(label),
+                significant(one.jump),
+                significant(one.se),
+                p_value(one.p_value),
+                p_value(one.adjusted_p_value),
+            )
             for label, one in tests[:MOST_ROWS]
         ],
     )
 
 
-def discontinuity_design(version: Version) -> Iterator[Section]:
+def design_sections(version: Version) -> Iterator[Section]:
     plan, summary = version.protocol.design, version.designed.event.summary if version.designed else None
-    if not isinstance(plan, Discontinuity):
-        return
+    assert isinstance(plan, Discontinuity)
     found = summary.cutoff if summary else None
-    yield Section("What the cutoff assumes", list(_assumptions(version, plan, found)))
+    yield Section("What the cutoff assumes", list(_assumptions(plan, found)))
     if summary and found:
         blocks = [*_assignment(plan, found, summary.first_stage_f), *_density(plan, found), *_continuity(found)]
         yield Section("The cutoff", blocks)
 
 
-def discontinuity_results(version: Version) -> Iterator[Section]:
-    plan, results = version.protocol.design, version.analyzed.event.results if version.analyzed else {}
-    fits = [
-        (name, one, one.bandwidth, one.at_cutoff) for name, one in results.items() if one.bandwidth and one.at_cutoff
-    ]
-    if not isinstance(plan, Discontinuity) or not fits:
-        return
-    table = Table(
-        "Each interval is centred on the corrected estimate. The counts are of the units within the bandwidth.",
-        ("Analysis", "Bandwidth", "For the bias", "Below", "Above", "Corrected estimate"),
-        [
-            (name, significant(bandwidth), significant(fit.bias_bandwidth), *fit.units, significant(fit.corrected))
-            for name, _, bandwidth, fit in fits
-        ],
-    )
-    first_of_each = {one.outcome: (name, bandwidth, fit) for name, one, bandwidth, fit in reversed(fits)}
-    figures = [
-        Figure(
-            f"Means of `{outcome.column}` in bins, and the lines of `{name}`, before any covariate.",
-            partial(jump_plot, fit, bandwidth, plan.cutoff, plan.running, f"Mean {outcome.label or outcome.column}"),
+def result_sections(version: Version) -> Iterator[Section]:
+    protocol, found = version.protocol, version.designed.event.summary.cutoff if version.designed else None
+    assert isinstance(protocol.design, Discontinuity) and found
+    figures, rows = dict[str, Block](), []
+    for name, one in results_of(version).items():
+        if not (one.bandwidth and (fit := one.at_cutoff)):
+            continue
+        (level, factor), effect = level_of(protocol.outcome(one.outcome)), Effect(name, None, one, None, protocol)
+        widths = significant(one.bandwidth), significant(fit.bias_bandwidth)
+        rows.append((Name(name), *widths, *fit.units, significant(effect.factor * fit.corrected)))
+        figure = at_both_widths(
+            f"The jump in {effect.outcome} at the cutoff. Points are means in bins. The lines are those of `{name}`, "
+            "within its bandwidth and before any covariate.",
+            partial(jump_plot, fit, one.bandwidth, _cutoff(protocol.design, found), level, factor),
+            counts_in([*fit.bins[0], *fit.bins[1]], factor != 1),
         )
-        for outcome in version.protocol.trial.outcomes
-        if outcome.column in first_of_each
-        for name, bandwidth, fit in [first_of_each[outcome.column]]
-    ]
-    yield Section("The jump at the cutoff", [*figures, table, *robust_set_blocks(results)])
+        figures.setdefault(one.outcome, figure)
+    table = Table(
+        "Bandwidths and corrected estimates. Each interval is centred on the corrected estimate, which is on the same "
+        "scale. The counts are of the units within the bandwidth.",
+        ("Analysis", "Bandwidth", "Bandwidth for the bias", "Units below", "Units above", "Corrected estimate"),
+        rows,
+    )
+    if rows:
+        yield Section("The jump at the cutoff", [*figures.values(), table, *robust_set_blocks(version)])

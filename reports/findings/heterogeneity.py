@@ -5,9 +5,11 @@ from functools import partial
 
 from analyzer.heterogeneity import Heterogeneity
 from analyzer.outcome import Outcome
-from reports.blocks import Block, Figure, Paragraph, Section, Table
+from reports.blocks import Block, Paragraph, Section, Table
+from reports.effects import results_of
 from reports.figures.effect_groups import QUARTERS, effect_groups
-from reports.numbers import p_value, significant, with_interval
+from reports.figures.sizes import at_both_widths
+from reports.numbers import in_brackets, p_in_words, significant, with_interval
 from studies.record.history import Version
 
 
@@ -16,9 +18,9 @@ def _verdict(found: Heterogeneity) -> Paragraph:
         return Paragraph(f"Whether the variation is real could not be checked. {found.reason}")
     slope, lower, upper = with_interval(found.slope, "difference")
     evidence = (
-        f"In held-out units, the effect rose by {slope} (95% interval {lower} to {upper}; p "
-        f"{p_value(found.slope.p_value)}) for each unit of predicted effect, where noise would give 0 and a calibrated "
-        "learner 1."
+        f"In held-out units, the effect rose by {slope} (95% CI {lower} to {upper}; p "
+        f"{p_in_words(found.slope.p_value)}) for each unit of predicted effect, where noise would give 0 and a "
+        "calibrated learner 1."
     )
     if found.slope.lower <= 0:
         return Paragraph(
@@ -48,21 +50,24 @@ def _blocks(found: Heterogeneity, outcome: Outcome) -> Iterator[Block]:
             name,
             group.units,
             significant(factor * group.predicted),
-            "{} ({} to {})".format(*with_interval(group.effect, "difference", factor)),
+            in_brackets(group.effect, factor),
         ]
         for name, group in zip(QUARTERS, found.groups, strict=True)
     ]
     title = f"Effect on {outcome.label or outcome.column}{f', {unit}' if unit else ''}"
-    headings = ("Predicted effect", "Units", "Learner's mean", "Held-out estimate (95% interval)")
-    yield Table(f"{title}, by quarter of the predicted effect", headings, rows)
-    yield Figure(
-        "If the variation is real, the held-out estimates rise with each quarter. The dotted line marks no effect.",
+    note = "The units are those that were held out for the check."
+    headings = ("Predicted effect", "Units", "Learner's mean", "Held-out estimate (95% CI)")
+    yield at_both_widths(
+        "Held-out effects by quarter of the predicted effect. If the variation is real, they rise with each quarter. "
+        "Lines are 95% confidence intervals, and the dotted one marks no effect.",
         partial(effect_groups, found.groups, title, factor),
+        [group.units for group in found.groups],
     )
+    yield Table(f"Effects by quarter of the predicted effect. {title}.", headings, rows, note=note)
 
 
-def heterogeneity_sections(version: Version) -> Iterator[Section]:
-    for name, result in version.analyzed.event.results.items() if version.analyzed else ():
+def result_sections(version: Version) -> Iterator[Section]:
+    for name, result in results_of(version).items():
         if result.heterogeneity:
             outcome = version.protocol.outcome(result.outcome)
-            yield Section(f"Does the effect vary? ({name})", list(_blocks(result.heterogeneity, outcome)))
+            yield Section(f"How the effect varies: {name}", list(_blocks(result.heterogeneity, outcome)), [name])

@@ -1,17 +1,14 @@
-"""What the sections on instruments and on cutoffs share: the assumed graph, and the Anderson-Rubin set."""
+"""What the sections on instruments and on cutoffs share: the Anderson-Rubin set, and the counts behind binned means."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
-from analyzer.results import Result
-from designer.graph.criterion import Criterion
-from designer.strategies.discontinuity import Discontinuity
-from designer.strategies.instrument import Instrument
-from reports.blocks import Block, Figure, Paragraph, Table
-from reports.figures.graph_drawings import draw_roles
+from prespec_core.bins import Bin
+from reports.blocks import Block, Name, Paragraph, Table, split
+from reports.effects import Effect, results_of
 from reports.figures.local_effects import anderson_rubin_plot
+from reports.figures.sizes import at_both_widths
 from reports.numbers import p_value, set_in_words, significant
-from studies.protocol.roles import Roles
 from studies.record.history import Version
 
 MOST_ROWS = 40
@@ -21,36 +18,41 @@ def f_in_words(value: float) -> str:
     return "over a million" if value > 1e6 else significant(value)
 
 
-def assumed_graph_figure(version: Version, plan: Instrument | Discontinuity, role: str) -> Iterator[Block]:
-    question, adjusted = Roles(version.protocol).question, version.recorded.event.identification.adjustment_set
-    if question.dag is not None:
-        return
-    dag = plan.assumed_graph(question)
-    roles = dict.fromkeys(dag.nodes, "confounder") | dict.fromkeys(plan.baseline_columns, role)
-    roles |= dict.fromkeys(question.outcomes, "outcome") | {question.treatment: "treatment"}
-    if drawn := draw_roles(dag, roles, adjusted, [Criterion(dag, (question.treatment,), tuple(question.outcomes))]):
-        yield Figure("The graph that was assumed, since the protocol has none.", lambda: drawn)
+def counts_in(bins: Iterable[Bin], are_shares: bool) -> list[float]:
+    return [units for one in bins for units in (split(one.mean, one.units) if are_shares else [one.units])]
 
 
-def robust_set_blocks(results: dict[str, Result]) -> Iterator[Block]:
-    sets = {name: (one, one.anderson_rubin) for name, one in results.items() if one.anderson_rubin}
+def robust_set_blocks(version: Version) -> Iterator[Block]:
+    sets = [
+        (Effect(name, None, one, None, version.protocol), one.anderson_rubin)
+        for name, one in results_of(version).items()
+        if one.anderson_rubin
+    ]
     if not sets:
         return
     yield Table(
-        "The Anderson-Rubin set holds the effects that the data do not reject, however weak the first stage is.",
-        ("Analysis", "First-stage F", "95% set", "p"),
+        "Anderson-Rubin sets. Each holds the effects that the data do not reject, however weak the first stage is.",
+        ("Analysis", "Measure", "First-stage F", "95% set", "p"),
         [
-            (name, f_in_words(one.first_stage_f or 0), set_in_words(robust), p_value(robust.p_value))
-            for name, (one, robust) in sets.items()
+            (
+                Name(one.name),
+                Name(one.scale),
+                f_in_words(one.result.first_stage_f or 0),
+                set_in_words(robust, one.factor),
+                p_value(robust.p_value),
+            )
+            for one, robust in sets
         ],
+        labels=2,
+        is_finding=True,
     )
-    for name, (one, robust) in sets.items():
-        if one.weak:
-            yield Paragraph(f"The first stage of `{name}` is weak. Read this set, and not the ordinary interval.", True)
+    for one, robust in sets:
+        if one.result.weak:
+            yield Paragraph(f"The first stage of `{one.name}` is weak, so only this set can be trusted.", True)
         if robust.shape == "empty":
-            yield Paragraph(f"The set of `{name}` is empty: no one effect fits all the instruments.", True)
-    name, (one, robust) = next(iter(sets.items()))
-    yield Figure(
-        f"The test of each effect in `{name}`. The set is shaded: there the curve is under the critical value.",
-        partial(anderson_rubin_plot, robust, one.estimate or 0, f"Effect on {one.outcome}"),
+            yield Paragraph(f"The set of `{one.name}` is empty: no one effect fits all the instruments.", True)
+    one, robust = sets[0]
+    yield at_both_widths(
+        f"The Anderson-Rubin test of `{one.name}`. The set is shaded: there the curve is under the critical value.",
+        partial(anderson_rubin_plot, robust, one.estimate or 0, one.scale, one.factor),
     )

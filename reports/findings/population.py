@@ -7,10 +7,11 @@ from designer.population.findings import Likeness, PopulationFindings
 from designer.population.settings import Population
 from designer.strategies.adjusting import population_of
 from prespec_core.wording import count, join, names
-from reports.blocks import Block, Cell, Figure, Paragraph, Section, Table
+from reports.blocks import Background, Block, Cell, Name, Paragraph, Section, Table, split
 from reports.figures.likeness import likeness_plot
-from reports.numbers import fixed, significant
-from reports.sentences import arm_names
+from reports.figures.sizes import at_both_widths
+from reports.numbers import fixed, significant, with_rough_edges
+from reports.sentences import arm_names, arm_order
 from studies.protocol.roles import Roles
 from studies.record.history import Version
 
@@ -22,26 +23,40 @@ def _assumptions(version: Version, population: Population) -> Iterator[Block]:
     selected = graph.marked("selected") if graph else ()
     others = [one for one in version.recorded.event.identification.adjustment_set if one not in population.variables]
     why = f"The study holds only the units with {names(selected)}, who are unlike the population. " * bool(selected)
-    yield Paragraph(
+    yield Background(
         f"{why}The estimates are for {population.label or 'another population'}, of which `{population.source}` is a "
         f"sample. It gives the distribution of {variables}, and has neither treatment nor outcomes."
     )
     by_graph = "No; the graph implies it" if selected else "No"
     rows = [
-        (f"At the same {variables}, each treatment gives the same mean outcome in both populations.", by_graph),
-        ("The outside sample is a simple random sample of its population, and independent of the study.", "No"),
-        ("Both files measure and code these variables in the same way.", "In part"),
-        ("Every kind of unit in the population could have been in the study, in each arm.", "Yes: `positivity`"),
+        (
+            "Same outcomes",
+            f"At the same {variables}, each treatment gives the same mean outcome in both populations.",
+            by_graph,
+        ),
+        (
+            "Sampling",
+            "The outside sample is a simple random sample of its population, and independent of the study.",
+            "No",
+        ),
+        ("Measurement", "Both files measure and code these variables in the same way.", "In part"),
+        (
+            "Overlap",
+            "Every kind of unit in the population could have been in the study, in each arm.",
+            "Yes: `positivity`",
+        ),
     ]
     if others:
-        rows.append((f"At the same {variables}, the study's mix of {names(others)} is the population's.", by_graph))
-    yield Table("What the outside sample assumes", ("Assumption", "Can the data check it?"), rows, labels=2)
+        rows.append(
+            ("Same mix", f"At the same {variables}, the study's mix of {names(others)} is the population's.", by_graph)
+        )
+    yield Table("What the outside sample assumes.", ("Assumption", "It says", "Can the data check it?"), rows, labels=3)
 
 
 def _balance_row(name: str, row: Likeness) -> list[Cell]:
-    means = (row.outside, row.study, *row.weighted_arms)
+    means = (row.outside, row.study, *(row.weighted_arms[arm] for arm in arm_order(len(row.weighted_arms))))
     shown = (f"{fixed(100 * mean, 1)}%" if row.is_share else significant(mean, 4) for mean in means)
-    return [name, *shown, fixed(row.smd_before, 3), fixed(row.smd_after, 3)]
+    return [Name(name), *shown, fixed(row.smd_before, 3), fixed(row.smd_after, 3)]
 
 
 def _flow(found: PopulationFindings) -> Table:
@@ -52,8 +67,8 @@ def _flow(found: PopulationFindings) -> Table:
         ("With a level that the study lacks", left_out),
     )
     return Table(
-        "The outside sample",
-        ("", "Units"),
+        "The flow of the outside sample.",
+        ("Step", "Units"),
         [("In the file", found.rows), *(one for one in steps if one[1]), ("Used", found.used)],
     )
 
@@ -67,27 +82,37 @@ def _diagnostics(found: PopulationFindings, kept: int, limit: float, arms: list[
         )
     weightless = f" {count(found.weightless, 'unit')} like nobody in the outside sample got no weight."
     yield Paragraph(
-        f"Weighted to the outside sample, the study's {count(kept, 'unit')} count as {round(found.ess):,}. The "
-        f"largest odds are {significant(found.largest_odds)} times the mean.{weightless * bool(found.weightless)}"
+        f"Weighted to the outside sample, the study's {count(kept, 'unit')} count as {round(found.ess):,} units. The "
+        f"largest odds are {significant(found.largest_odds, 2)} times the mean.{weightless * bool(found.weightless)}"
     )
     worst = sorted(found.balance, key=lambda name: -abs(found.balance[name].smd_after))[:MOST_ROWS]
     shown = {name: row for name, row in found.balance.items() if name in worst}
     cut = f", for the {MOST_ROWS} least alike of {len(found.balance):,} rows" * (len(shown) < len(found.balance))
-    yield Figure(f"The study against the outside sample{cut}.", partial(likeness_plot, shown, limit))
+    counts = [
+        units
+        for row in found.balance.values()
+        if row.is_share
+        for units in (*split(row.outside, found.used), *split(row.study, kept))
+    ] + [found.used, kept]
+    caption = f"The study against the outside sample{cut}. Differences are in that sample's standard deviations."
+    yield at_both_widths(caption, partial(likeness_plot, shown, limit), counts)
     yield Table(
-        f"Means in the two samples, and the study's standardised difference{cut}",
-        ("", "Outside", "Study", *(f"Weighted: {arm}" for arm in arms), "SMD before", "SMD after"),
+        f"Means in the two samples{cut}.",
+        ("Variable", "Outside", "Study", *(Name(arms[arm]) for arm in arm_order(len(arms))), "Before", "After"),
         [_balance_row(name, row) for name, row in shown.items()],
+        note="SMD, the study's standardised mean difference from the outside sample, before and after weighting.",
+        groups=[("", 1), ("As sampled", 2), ("Weighted arms", len(arms)), ("SMD", 2)],
+        rests_on=counts,
     )
     if any(lack.fails for lack in found.lacks):
         yield Paragraph("The study lacks part of the population, so its data do not give the effect there.", alarm=True)
     if found.lacks:
         yield Table(
-            "Parts of the outside sample in which the study has no unit",
+            "Parts of the outside sample in which the study has no unit.",
             ("Part", "What became of it", "Units"),
             [
                 (
-                    lack.what,
+                    with_rough_edges(lack.what),
                     "Left out" if lack.left_out else "Left to the models" if lack.fails else "A thin tail",
                     lack.units,
                 )

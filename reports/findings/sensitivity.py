@@ -9,7 +9,8 @@ from analyzer.sensitivity.marginal import MarginalBounds
 from analyzer.sensitivity.omitted_variable import Robustness
 from analyzer.sensitivity.placebo import Placebos
 from analyzer.sensitivity.rosenbaum import RosenbaumBounds
-from reports.blocks import Block, Paragraph, Section, Table
+from reports.blocks import Background, Block, Note, Paragraph, Section, Table
+from reports.effects import Effect, results_of
 from reports.numbers import p_value, significant
 from studies.record.history import Version
 
@@ -22,13 +23,13 @@ def _table(found: Finding) -> Table | None:
     match found:
         case RosenbaumBounds():
             return Table(
-                "Gamma is how far the odds of treatment may differ within a matched set.",
+                "Rosenbaum\u2019s bounds. Gamma is how far the odds of treatment may differ within a matched set.",
                 ("Gamma", "Largest p-value"),
                 [(f"{one.gamma:g}", p_value(one.p_value)) for one in found.bounds],
             )
         case MarginalBounds():
             return Table(
-                "Lambda is how far a unit's odds of treatment may differ from the fitted ones.",
+                "Bounds on the estimate. Lambda is how far a unit's odds of treatment may differ from the fitted ones.",
                 ("Lambda", "Range of estimates", "With sampling error (95%)"),
                 [
                     (f"{one.strength:g}", _span(one.lowest, one.highest), _span(one.lower, one.upper))
@@ -37,8 +38,8 @@ def _table(found: Finding) -> Table | None:
             )
         case Robustness() if found.benchmarks:
             return Table(
-                "What a confounder would explain of the variation left, and the estimate that it could leave. "
-                "These bounds do not allow for sampling error.",
+                "Confounders as strong as a covariate. What each would explain of the variation left, and the estimate "
+                "that it could leave. These bounds do not allow for sampling error.",
                 ("A confounder", "Of the treatment", "Of the outcome", "Estimate at worst"),
                 [
                     (
@@ -53,19 +54,21 @@ def _table(found: Finding) -> Table | None:
     return None
 
 
-def _blocks(found: Finding, description: str) -> Iterator[Block]:
+def _blocks(found: Finding, description: str, is_risk_difference: bool) -> Iterator[Block]:
     if found.finding is None:
         yield Paragraph(f"This could not be computed, and the estimate stands without it. {found.error}", alarm=True)
         return
-    yield Paragraph(" ".join([description, *(found.notes if isinstance(found, EValues | RosenbaumBounds) else ())]))
+    yield Background(" ".join([description, *(found.notes if isinstance(found, EValues | RosenbaumBounds) else ())]))
+    if is_risk_difference and isinstance(found, MarginalBounds | Robustness | Placebos):
+        yield Note("Here a risk difference is a proportion: 0.01 is one percentage point.")
     if table := _table(found):
         yield table
     yield Paragraph(found.finding, alarm=isinstance(found, Placebos) and not found.passed)
 
 
-def hidden_bias_sections(version: Version) -> Iterator[Section]:
-    for analysis, result in version.analyzed.event.results.items() if version.analyzed else ():
+def sensitivity_sections(version: Version) -> Iterator[Section]:
+    for analysis, result in results_of(version).items():
         for name, found in result.sensitivity.findings.items() if result.sensitivity else ():
             method = METHODS[name]()
-            title = f"{method.title}: {analysis}{'' if result.prespecified else ' (post hoc)'}"
-            yield Section(title, list(_blocks(found, method.describe())))
+            in_points = Effect(analysis, None, result, None, version.protocol).factor != 1
+            yield Section(f"{method.title}: {analysis}", list(_blocks(found, method.describe(), in_points)), [analysis])
