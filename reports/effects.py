@@ -145,7 +145,7 @@ def remarks_on(results: Mapping[str, Result], said: str | None = None) -> list[s
     """
     sharing: dict[str, list[str]] = {}
     for name, result in results.items():
-        for remark in filter(None, [result.reading != said and result.reading, *result.notes]):
+        for remark in filter(None, [None if result.reading == said else result.reading, *result.notes]):
             sharing.setdefault(remark, []).append(name)
     return [f"{names(some, most=12)}: {remark}" for remark, some in sharing.items()]
 

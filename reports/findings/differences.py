@@ -70,14 +70,10 @@ def _cohorts(version: Version, found: PanelFindings, controls: int) -> Iterator[
     criteria = {criterion.where for criterion in protocol.trial.eligibility}
     if lost := [(one.where, one.excluded) for one in version.exclusions if one.where not in criteria]:
         yield Table("Units left out. They have no change from an untreated start.", ("Needed", "Left out"), lost)
-    rows: list[list[Cell]] = [
-        [
-            f"From {one.period}" if protocol.data.period else "Treated",
-            one.units,
-            *[fixed(one.largest_score or 0, 2), round(one.effective_comparisons or 0)] * adjusted,
-        ]
-        for one in found.cohorts
-    ]
+    rows = list[list[Cell]]()
+    for one in found.cohorts:
+        overlap: list[Cell] = [fixed(one.largest_score or 0, 2), round(one.effective_comparisons or 0)]
+        rows.append([f"From {one.period}" if protocol.data.period else "Treated", one.units, *overlap * adjusted])
     last = f"Controls, treated from {found.controls_start}" if found.controls_start else "Never treated"
     yield Table(
         "When treatment starts." + " The last columns say how far each cohort overlaps with the controls." * adjusted,
