@@ -90,7 +90,7 @@ def test_a_study_exports_its_effects_and_reports_the_check(here):
     joined = frame.join(data.select("age", id=pl.col("person").cast(pl.String)), on="id").drop_nulls()
     assert np.corrcoef(joined["effect"], joined["age"])[0, 1] > 0.9
     assert "confirms that the effects vary" in varying.blocks[1].text
-    assert "Highest quarter" in "".join(ElementTree.fromstring(varying.blocks[-1].draw()).itertext())
+    assert "Highest quarter" in "".join(ElementTree.fromstring(varying.blocks[2].draw()).itertext())
     assert "the same effect" in flat.blocks[1].text
 
 

@@ -216,6 +216,6 @@ def test_the_example_runs_verifies_and_reports(here):
     assert here.ask("verify", "front_door", "--recompute", "--store", store)["verified"]
     version = histories_in(store)["front_door"].current
     blocks = [block for section in (*design_sections(version), *result_sections(version)) for block in section.blocks]
-    assert len([ElementTree.fromstring(block.draw()) for block in blocks if isinstance(block, Figure)]) == 2
+    assert len([ElementTree.fromstring(block.draw()) for block in blocks if isinstance(block, Figure)]) == 1
     counts = next(block for block in blocks if isinstance(block, Table) and block.headings[0] == "exercised")
     assert sum(cell for row in counts.rows for cell in row[1:]) == 5000

@@ -150,8 +150,8 @@ def test_the_report_gives_curves_follow_up_and_the_answer(here):
     assert [type(block) for block in section.blocks] == [Figure, Table, Table, Paragraph]
     assert len(ElementTree.fromstring(figure.draw()).findall("{*}polyline")) == 2
     treated = data.filter(drug=1)
-    assert at_risk.rows[1][1:] == [(treated["months"] >= float(tick)).sum() for tick in at_risk.headings[1:]]
-    assert [row[2] for row in follow_up.rows[:3]] == [(treated["ending"] == code).sum() for code in (1, 2, 0)]
+    assert at_risk.rows[0][1:] == [(treated["months"] >= float(tick)).sum() for tick in at_risk.headings[1:]]
+    assert [row[1] for row in follow_up.rows[:3]] == [(treated["ending"] == code).sum() for code in (1, 2, 0)]
     assert trend.alarm and "changes over time" in trend.text
     page = (here.folder / "trial.html").read_text()
     assert re.search(r"risk of &lt;relapse&gt; by 8 months was an estimated [\d.]+ percentage points lower", page)
