@@ -82,8 +82,18 @@ def _undefined_missing_terms(frozen: FrozenDesign, outcomes: Sequence[Outcome]) 
             yield f"The `missing_terms` of `{outcome.column}`: {error}"
 
 
+def _distinct(outcomes: Sequence[Outcome], analyses: Sequence[Estimator]) -> list[Estimator]:
+    """One analysis stands for the same on other outcomes of its kind, since the simulation cannot tell those apart."""
+    first: dict[tuple[str, str], Estimator] = {}
+    for outcome, own in by_outcome(outcomes, analyses):
+        kind = outcome.model_dump_json(include={"type", "missing", "competing"})
+        for analysis in own:
+            first.setdefault((kind, analysis.model_dump_json(exclude={"name", "outcome"})), analysis)
+    return list(first.values())
+
+
 def dry_run(frozen: FrozenDesign, outcomes: Sequence[Outcome], analyses: Sequence[Estimator], seed: int) -> None:
-    failures = _failures(frozen, outcomes, analyses, seed)
+    failures = _failures(frozen, outcomes, _distinct(outcomes, analyses), seed)
     for outcome, own in _variants(outcomes, analyses):
         if untried := [one for one in own if one.name not in failures]:
             where = f" (On the negative control `{outcome.column}`.)" * bool(outcome.role)

@@ -6,7 +6,7 @@ back through the outcome models to the weights, and through the weights to their
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any, Literal, Protocol
 
@@ -21,6 +21,7 @@ from prespec_core.errors import Refusal
 from prespec_core.sandwich import freedom_among, joint_test, spread_of
 
 Measure = Literal["difference", "ratio", "odds_ratio", "hazard_ratio", "rmst_difference"]
+MOST_UNITS_DRY_IN_FULL = 50_000
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
@@ -175,6 +176,9 @@ def effects_of(means: ArmMeans, measure: Measure) -> tuple[Floats, Floats]:
 def contrasts(means: ArmMeans, measure: Measure, sample: Sample) -> list[Estimate]:
     """Each later arm against the first."""
     frozen, (effects, slopes) = sample.frozen, effects_of(means, measure)
+    if sample.is_dry_run and frozen.size > MOST_UNITS_DRY_IN_FULL:
+        # The weights' own models are the design's, and have been fitted. Only their share of the error is left out.
+        means = replace(means, by_log_weight=[(Weights(one.values), by) for one, by in means.by_log_weight])
     own, everyone = frozen.dependence.variance, sample.layers[0]
     whole = own and frozen.clusters is None and not np.isnan(everyone).any()
     if own and whole and means.are_weighted_means and np.array_equal(sample.members, frozen.design.kept):

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from analyzer.sample import FrozenDesign, Sample
-from benchmarks.coverage.learners import RIGHT, WRONG, analysis, protocol, world
+from benchmarks.intervals.learners import RIGHT, WRONG, analysis, protocol, world
 from designer.missing import complete
 from prespec_core.native_threads import reproducible_arithmetic
 from studies.protocol.model import Protocol

@@ -13,7 +13,7 @@ from analyzer.heterogeneity import heterogeneity
 from analyzer.learned_models import CrossFitted, folds_of
 from analyzer.refined_scores import refined_weights
 from analyzer.results import run_analysis
-from benchmarks.coverage.learners import analysis
+from benchmarks.intervals.learners import analysis
 from prespec_core.errors import InputError, Refusal
 from reports.findings import result_sections
 from studies.record.store import open_store

@@ -11,7 +11,7 @@ from analyzer.learned_models import RECIPES, cross_fitted, folds_of
 from analyzer.refined_scores import refined_weights
 from analyzer.results import run_analysis
 from analyzer.sample import FrozenDesign, Sample
-from benchmarks.coverage.learners import RIGHT, WRONG, analysis, protocol, world
+from benchmarks.intervals.learners import RIGHT, WRONG, analysis, protocol, world
 from designer.missing import complete
 from prespec_core.trees import NO_CUT, add_trees, grow_tree
 from studies.protocol.model import Protocol

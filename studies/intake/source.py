@@ -1,6 +1,7 @@
 """Reads the named columns of a source, whatever its format."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
@@ -26,18 +27,22 @@ FRAME_MARK = "frame:"
 _COLUMNS_AT_ONCE = 32
 
 
-def _find(name: str, header: Sequence[str], source: Origin) -> int:
+def _find(wanted: Sequence[str], header: Sequence[str], source: Origin) -> dict[str, int]:
+    """By the exact name, or else by its spelling. -1 marks one that is absent."""
+    places = dict.fromkeys(wanted, -1)
     for same in (str.strip, spelling):
-        found = [index for index, title in enumerate(header) if same(title) == same(name)]
-        if len(found) > 1:
-            raise InputError(f"{source} has {len(found)} columns named `{name}`. Rename all but one.")
-        if found:
-            return found[0]
-    return -1
+        titles = defaultdict[str, list[int]](list)
+        for index, title in enumerate(header):
+            titles[same(title)].append(index)
+        for name in (name for name in wanted if places[name] < 0):
+            if len(found := titles[same(name)]) > 1:
+                raise InputError(f"{source} has {len(found)} columns named `{name}`. Rename all but one.")
+            places[name] = found[0] if found else -1
+    return places
 
 
 def _locate(wanted: Sequence[str], cells: Cells, source: Origin, settings: Source) -> dict[str, int]:
-    places = {name: _find(name, cells.header, source) for name in wanted}
+    places = _find(wanted, cells.header, source)
     if absent := [name for name in wanted if places[name] < 0]:
         if len(absent) == len(wanted):  # the header may be data, so no spelling from it is offered
             keys = [settings.setting(key) for key in cells.takes if key not in ("decimal", "catalog")]

@@ -75,11 +75,13 @@ class Parquet(Cells):
 
     def read(self, places: Sequence[int], most: int | None = None) -> list[pl.Series]:
         def picks(titles: list[str]) -> dict[str, pl.Expr]:
-            return {str(place): pl.nth(titles.index(self.header[place])) for place in places}
+            found = {title: index for index, title in enumerate(titles)}
+            return {str(place): pl.nth(found[self.header[place]]) for place in places}
 
         tables = [table.select(**picks(list(table.collect_schema()))) for table in self.parts.values()]
+        schemas = [table.collect_schema() for table in tables]
         for place in places:
-            kinds = {table.collect_schema()[str(place)] for table in tables} - {pl.Null()}
+            kinds = {schema[str(place)] for schema in schemas} - {pl.Null()}
             if len(kinds) > 1 and not all(kind.is_integer() or kind == pl.Float64 for kind in kinds):
                 raise InputError(f"`{self.header[place]}` differs in type among the folder's files. Write them alike.")
         table = pl.concat(tables, how="vertical_relaxed")

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.coverage.experiment import Experiment, World
+from benchmarks.intervals.experiment import Experiment, World
 from designer.cohort import Cohort
 from designer.panel.layout import NEVER, START, as_sealed, in_period
 from prespec_core.arrays import expit

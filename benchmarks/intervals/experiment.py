@@ -62,7 +62,7 @@ class Experiment:
 
 
 def experiments(group: str) -> list[Experiment]:
-    return getattr(importlib.import_module(f"benchmarks.coverage.{group}"), "EXPERIMENTS", [])
+    return getattr(importlib.import_module(f"benchmarks.intervals.{group}"), "EXPERIMENTS", [])
 
 
 def run_numbered(group: str, index: int, number: int) -> dict[str, tuple[float, float, float]]:

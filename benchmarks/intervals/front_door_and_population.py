@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from benchmarks.coverage.experiment import Experiment, World
+from benchmarks.intervals.experiment import Experiment, World
 from designer.cohort import Cohort, Outside
 from designer.estimand import Estimand
 from prespec_core.arrays import expit

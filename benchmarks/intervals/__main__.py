@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.coverage.experiment import experiments, run_numbered
+from benchmarks.intervals.experiment import experiments, run_numbered
 from prespec_core.parallel import thread_count
 
 HERE = Path(__file__).parent

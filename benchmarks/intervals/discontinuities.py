@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from benchmarks.coverage.experiment import World
-from benchmarks.coverage.instruments import WithRobustSet
+from benchmarks.intervals.experiment import World
+from benchmarks.intervals.instruments import WithRobustSet
 from designer.cohort import Cohort
 from prespec_core.columns import Categorical, Numeric
 

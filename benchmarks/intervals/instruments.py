@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from analyzer.results import run_analysis
-from benchmarks.coverage.experiment import Experiment, World
+from benchmarks.intervals.experiment import Experiment, World
 from designer.cohort import Cohort
 from prespec_core.arrays import expit
 from prespec_core.columns import Categorical, Numeric

@@ -1,1 +1,0 @@
-"""How often 95% intervals cover a known effect: `python -m benchmarks.coverage [GROUP ...]`."""

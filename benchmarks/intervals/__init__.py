@@ -1,0 +1,1 @@
+"""How often 95% intervals cover a known effect: `python -m benchmarks.intervals [GROUP ...]`."""
