@@ -104,10 +104,12 @@ def require_controls_passed(receipt: Receipt, store: Path) -> None:
 
     if receipt.protocol.design.gates.max_ease is None:
         return
-    if not store.exists():
+    # The copy that the custodian kept from the registration is often at hand, and ends before the freeze.
+    history = histories_in(store).get(receipt.content.study)
+    if history is None or history.log[-1].entry.position <= receipt.content.ledger_entries:
         raise Refusal(
             "The gate `max_ease` holds these outcomes shut until the negative controls pass. Release those first, with "
-            "--controls. Then get the analyst's store, and name it here with --store."
+            "--controls. Then get the analyst's store as it is now, and name it here with --store."
         )
     with existing(receipt.content.study, store, "read") as study:
         check_record(study)

@@ -1,7 +1,9 @@
 """Holds new data against all that a store has sealed or shown before, under whatever names."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 import polars as pl
@@ -9,9 +11,12 @@ import polars as pl
 from prespec_core.arrays import Floats, Integers
 from prespec_core.errors import Refusal
 from studies.custody.key_file import KeyFile
+from studies.custody.sealed_periods import earlier_outcomes, sealed_cells
 from studies.custody.vault import open_outcomes
-from studies.intake.copies import FEWEST_TELLING_VALUES, is_copy, tells_of
-from studies.intake.values import as_text
+from studies.intake.copies import FEWEST_TELLING_VALUES, is_copy, is_rescaled, tells_of
+from studies.intake.formats.base import spelling
+from studies.intake.sealed_rows import SealedRow, sealed_rows
+from studies.intake.values import as_floats, as_text
 from studies.protocol.roles import Roles
 from studies.record.history import Registration
 from studies.record.store import Store
@@ -26,11 +31,17 @@ class Holdings:
     baseline: pl.DataFrame
     outcomes: Mapping[str, Floats]
 
-    def outcome_rows(self) -> Iterator[tuple[str, Floats]]:
-        """Each outcome's own rows, without the columns that are only sealed beside it."""
-        protocol = self.roles.protocol
-        for name, rows in self.outcomes.items():
-            yield from ((name, row) for row in rows[: len(rows) - len(protocol.companions(protocol.outcome(name)))])
+    @cached_property
+    def rows(self) -> list[SealedRow]:
+        return list(sealed_rows(self.outcomes, self.roles))
+
+    def inputs(self, row: SealedRow) -> set[str]:
+        """The source columns that hold what is secret about it."""
+        return set(self.roles.secrets_behind([row.column]))
+
+    @property
+    def file_name(self) -> str:
+        return PurePath(self.roles.protocol.data.source).name
 
 
 def holdings_of(store: Store, registration: Registration, keys: Mapping[str, str]) -> Holdings:
@@ -88,30 +99,47 @@ def _same_values(one: Floats, other: Floats) -> bool:
     return np.array_equal(one, other, equal_nan=True) and np.unique(one).size >= FEWEST_TELLING_VALUES
 
 
+def _decisive(new: Holdings) -> list[SealedRow]:
+    """What the results rest on, and must be blind to. Controls may be known to all."""
+    controls = new.roles.protocol.control_columns
+    return [row for row in new.rows if row.owner not in controls and row.role != "predictor"]
+
+
+def _was_vetted(row: SealedRow, new: Holdings, old: Holdings) -> bool:
+    """Whether the study's own earlier registration held it against the controls already."""
+    before = old.roles.protocol
+    return (
+        before.study == new.roles.protocol.study
+        and row.owner in before.real_columns
+        and row.column in before.sealed_with(before.outcome(row.owner))
+        and new.roles.definition([row.column]) == old.roles.definition([row.column])
+    )
+
+
 def seen_before(new: Holdings, old: Holdings) -> Iterator[str]:
     """Why the new outcomes are not blind, given that all of `old` could be read."""
     alignments = [rows for rows in _alignments(new, old) if rows[0].size]
     same_source, by = _same_source(new, old, alignments), f"by the study `{old.roles.protocol.study}`"
-    for name, values in new.outcome_rows():
-        if name in new.roles.protocol.control_columns:  # controls may be known to all
-            continue
-        inputs = set(new.roles.secret_inputs(name))
-        for earlier, known in old.outcome_rows():
+    decisive = [(row, new.inputs(row)) for row in _decisive(new)]
+    for row, inputs in decisive:
+        for known in () if _was_vetted(row, new, old) else old.rows:
             if (
-                (same_source and inputs & set(old.roles.secret_inputs(earlier)))
-                or _same_values(values, known)
-                or any(tells_of(known[theirs], values[ours]) for ours, theirs in alignments)
+                (same_source and inputs & old.inputs(known))
+                or _same_values(row.values, known.values)
+                or any(tells_of(known.values[theirs], row.values[ours]) for ours, theirs in alignments)
             ):
-                yield f"The outcome `{name}` had been opened, as `{earlier}`, {by}."
-    secrets = {name: set(new.roles.secret_inputs(name)) for name in new.outcomes}
+                how = " as a negative control" * (known.column in old.roles.protocol.control_columns)
+                yield f"The {row} had been opened{how}, as `{known.column}`, {by}."
     for column in old.baseline:
         recoded = not old.roles.may_follow_outcomes(column.name)
         aligned = [(column.gather(theirs), ours) for ours, theirs in alignments]
-        for name, values in new.outcome_rows():
-            if (same_source and secrets[name] == {column.name}) or any(
-                is_copy(stored, values[ours], recoded=recoded) for stored, ours in aligned
+        for row, inputs in decisive:
+            if row.role != "outcome" and column.name in new.roles.structural:
+                continue
+            if (same_source and inputs == {column.name}) or any(
+                is_copy(stored, row.values[ours], recoded=recoded) for stored, ours in aligned
             ):
-                yield f"The outcome `{name}` had been stored in the clear, as `{column.name}`, {by}."
+                yield f"The {row} had been stored in the clear, as `{column.name}`, {by}."
 
 
 def _comes_back(column: str, was: str, study: str) -> Refusal:
@@ -122,10 +150,45 @@ def _comes_back(column: str, was: str, study: str) -> Refusal:
 
 
 def refuse_sealed_names(columns: Iterable[str], registration: Registration) -> None:
-    sealed = {name.casefold(): why for name, why in registration.event.sealed_columns.items()}
+    sealed = {spelling(name): why for name, why in registration.event.sealed_columns.items()}
     for column in columns:
-        if column.casefold() in sealed:
-            raise _comes_back(column, sealed[column.casefold()], registration.entry.study)
+        if spelling(column) in sealed:
+            raise _comes_back(column, sealed[spelling(column)], registration.entry.study)
+
+
+def _refuse_sealed_periods(new: Holdings, old: Holdings, outcomes: Collection[str]) -> None:
+    """By their names, which needs no key and holds however the outcome is recoded."""
+    sealed = sealed_cells(old.baseline.columns, old.roles, outcomes)
+    for column, cells in earlier_outcomes(new.baseline.columns, new.roles).items():
+        if cells & sealed:
+            raise Refusal(
+                f"`{column}` cannot be baseline data: the study `{old.roles.protocol.study}` in this store sealed that "
+                "period, and what was once sealed stays sealed. Keep the treatment and the criteria as they were "
+                "registered. A further criterion on stored columns may then narrow them."
+            )
+
+
+def _refuse_copies(new: Holdings, old: Holdings, guarded: list[SealedRow], mine: Integers, theirs: Integers) -> None:
+    earlier = earlier_outcomes(new.baseline.columns, new.roles)
+    shown = {name: old.baseline[name].gather(theirs) for name in earlier_outcomes(old.baseline.columns, old.roles)}
+    for column in new.baseline if guarded else ():
+        name, aligned = column.name, column.gather(mine)
+        if name in shown and aligned.equals(shown[name]):
+            continue
+        # A steady outcome ranks its units alike in every period, so it is told by the periods that are known already.
+        recoded = not new.roles.may_follow_outcomes(name) or (
+            name in earlier
+            and old.roles.protocol.data.period is not None
+            and not any(is_copy(aligned, as_floats(one)) for one in shown.values())
+        )
+        for row in guarded:
+            if row.role != "outcome" and name in new.roles.structural:
+                continue
+            values = row.values[theirs]
+            if is_copy(aligned, values, recoded=recoded) or (
+                name in earlier and not recoded and is_rescaled(aligned, values)
+            ):
+                raise _comes_back(name, f"the {row}", old.roles.protocol.study)
 
 
 def compare_with_earlier(store: Store, new: Holdings, key: KeyFile, earlier: Iterable[Registration]) -> list[str]:
@@ -137,16 +200,17 @@ def compare_with_earlier(store: Store, new: Holdings, key: KeyFile, earlier: Ite
         keys = key.outcome_keys(seal.id, seal.outcome_marks) if seal.public_key == key.public_key else registration.keys
         old = holdings_of(store, registration, keys)
         opened, alignments = registration.keys, [rows for rows in _alignments(new, old) if rows[0].size]
-        if registration.is_shut and _same_source(new, old, alignments):
+        shut, same_source = (
+            [name for name in seal.outcome_marks if ours or name not in opened],
+            _same_source(new, old, alignments),
+        )
+        if registration.is_shut and same_source:
             refuse_sealed_names(new.baseline.columns, registration)
-        guarded = [(name, values) for name, values in old.outcome_rows() if ours or name not in opened]
+        if alignments and (same_source or new.file_name == old.file_name):
+            _refuse_sealed_periods(new, old, shut)
         for mine, theirs in alignments:
-            for column in new.baseline:
-                recoded, aligned = not new.roles.may_follow_outcomes(column.name), column.gather(mine)
-                for name, values in guarded:
-                    if is_copy(aligned, values[theirs], recoded=recoded):
-                        raise _comes_back(column.name, f"the outcome `{name}`", seal.study)
-        # A study's own unlocks are in its history already.
-        visible = {} if ours else {name: old.outcomes[name] for name in opened}
+            _refuse_copies(new, old, [row for row in old.rows if row.owner in shut], mine, theirs)
+        # A study's own unlock is in its history already.
+        visible = {} if ours and registration.is_unlocked else {name: old.outcomes[name] for name in opened}
         reasons += seen_before(new, replace(old, outcomes=visible))
     return list(dict.fromkeys(reasons))

@@ -31,7 +31,7 @@ def lost_releases(receipt: Receipt, key: KeyFile) -> list[ReleaseNote]:
         if note.seal == content.seal.first_id
         and note.plan != content.plan_digest
         and note.receipt not in content.continues
-        and not any(earlier.receipt == receipt.digest for earlier in key.notes)
+        and not any(earlier.receipt == receipt.digest and not earlier.controls_only for earlier in key.notes)
     ]
 
 
@@ -61,7 +61,7 @@ def release_outcomes(receipt: Receipt, key: KeyFile, controls_only: bool = False
         if note.plan != content.plan_digest
         # Another study of the same outcomes spoils nothing if this one was frozen first.
         and (
-            (note.seal == seal.first_id and not note.controls_only)
+            (note.seal == seal.first_id and not (note.controls_only and note.receipt in content.continues))
             or (real.intersection(note.outcome_marks) and note.time < content.frozen_at)
         )
     ]

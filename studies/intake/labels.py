@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from designer.strategies.differences import DifferenceInDifferences
 from prespec_core.errors import InputError
 from studies.intake.formats.labelled import Labelled
 from studies.intake.readings import Mention, Reading, with_readings
@@ -27,7 +28,11 @@ def columns_to_label(roles: Roles) -> set[str]:
     words = {name for name, kind in kinds if kind == "categorical"}
     numbers = {name for name, kind in kinds if kind == "numeric"}
     named = [(trial.treatment.column, trial.treatment.arms)]
-    named += [(outcome.columns[-1], (outcome.event_value or "1", *outcome.competing)) for outcome in trial.outcomes]
+    for outcome in trial.outcomes:
+        named.append((outcome.columns[-1], (outcome.event_value or "1", *outcome.competing)))
+    if isinstance(protocol.design, DifferenceInDifferences):  # earlier values are coded as their outcome is
+        for column, earlier in protocol.design.baseline.items():
+            named += [(name, (protocol.outcome(column or None).event_value or "1",)) for name in earlier]
     for text in (*protocol.data.derive.values(), *(criterion.where for criterion in trial.eligibility)):
         for mention in with_readings(parse_expression(text).tree)[1].values():
             name = roles.resolve(mention.column)

@@ -1,9 +1,7 @@
-"""Checks that a front door's mediators are valid and sealed. No message here says more about them than that."""
+"""Checks that a front door's mediators are valid. No message here says more about them than that."""
 
 from analyzer.front_door.mediators import kind_of, rows_by_name
 from designer.strategies.front_door import FrontDoor
-from prespec_core.errors import InputError
-from studies.intake.copies import is_copy
 from studies.intake.splitting import Intake
 from studies.protocol.roles import Roles
 
@@ -14,9 +12,3 @@ def check_mediators(intake: Intake, roles: Roles) -> None:
         return
     for name, values in rows_by_name(plan, outcome, intake.outcomes[outcome.column]).items():
         kind_of(name, plan.mediators[name], values)
-        for column in intake.baseline:
-            if column.name not in roles.structural and is_copy(column, values):
-                raise InputError(
-                    f"The baseline column `{column.name}` is a copy of the mediator `{name}`, perhaps rescaled or "
-                    "relabelled, so the design would not be blind. Remove it from the protocol."
-                )

@@ -1,6 +1,5 @@
 """Splits a source into baseline data and outcomes, in an order that does not depend on the file's."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +12,12 @@ from prespec_core.model_matrix import LARGEST_NUMBER
 from prespec_core.parallel import in_parallel
 from prespec_core.progress import announce
 from prespec_core.wording import count
-from studies.intake.copies import FEWEST_TELLING_VALUES, comparable, is_copy, is_rescaled
+from studies.intake.copies import FEWEST_TELLING_VALUES, comparable
 from studies.intake.labels import columns_to_label
 from studies.intake.long_table import fold_periods
 from studies.intake.ordering import order_by_id, order_by_values
 from studies.intake.outcomes import read_companion, read_outcome
+from studies.intake.sealed_rows import SealedRow, refuse_baseline_copies, refuse_copies_among_controls, sealed_rows
 from studies.intake.source import Origin, read_source
 from studies.intake.table import Table, require_unambiguous
 from studies.intake.values import as_floats, as_ids, narrowest, read_numbers
@@ -51,7 +51,7 @@ def numeric_covariate(column: pl.Series, rows: pl.Series | None = None) -> pl.Se
     return narrowest(numbers)
 
 
-def _trace(column: pl.Series) -> bytes:
+def trace(column: pl.Series) -> bytes:
     """What recognises a whole source column later, however its rows are then ordered or restricted."""
     numbers, strange = read_numbers(column)
     values = column.sort() if strange.any() else pl.Series(np.sort(as_floats(numbers)))
@@ -61,18 +61,7 @@ def _trace(column: pl.Series) -> bytes:
     return canonical(["column", "" if telling else column.name.casefold(), content])
 
 
-def _refuse_copies(baseline: Iterable[pl.Series], sealed: Sequence[tuple[str, Floats]], roles: Roles) -> None:
-    for column in baseline:
-        recoded, is_earlier = not roles.may_follow_outcomes(column.name), roles.is_earlier_outcome(column.name)
-        for name, values in sealed:
-            if is_copy(column, values, recoded=recoded) or (is_earlier and is_rescaled(column, values)):
-                raise InputError(
-                    f"The baseline column `{column.name}` is a copy of `{name}` ({roles.sealed[name]}), perhaps "
-                    "rescaled or relabelled, so the design would not be blind. Remove it from the protocol."
-                )
-
-
-def _sealed_rows(table: Table, outcome: Outcome, roles: Roles) -> Floats:
+def _layers(table: Table, outcome: Outcome, roles: Roles) -> Floats:
     companions = roles.protocol.companions(outcome)
     coded = [
         *outcome.columns[-1:] * bool(outcome.event_value),
@@ -102,20 +91,21 @@ def split_source(path: Origin, roles: Roles) -> Intake:
         roles,
     )
     screened, secrets = table.rows.len(), {name: roles.secret_inputs(name) for name in protocol.outcome_columns}
-    traces = {name: [_trace(table.columns[one]) for one in inputs] for name, inputs in secrets.items()}
+    traces = {name: [trace(table.columns[one]) for one in inputs] for name, inputs in secrets.items()}
     announce("Separating the outcomes from the baseline data")
     if data.period:
         table, by_period, outcomes, screened, exclusions = fold_periods(table)
-        guarded = [(name, row) for name, rows in outcomes.items() for row in rows]
+        inputs = []
     else:
         exclusions, by_period = table.restrict(protocol.trial.eligibility), []
         table.require(needed)
-        outcomes = {one.column: _sealed_rows(table, one, roles) for one in protocol.trial.outcomes}
-        inputs = {
-            one: comparable(table.columns[one]) for name in secrets for one in secrets[name] if one not in outcomes
-        }
-        guarded = [(name, seen) for name, seen in inputs.items() if seen is not None]
-        guarded += [(name, rows[0]) for name, rows in outcomes.items()]
+        outcomes = {one.column: _layers(table, one, roles) for one in protocol.trial.outcomes}
+        inputs = [
+            SealedRow(name, one, "outcome", seen)
+            for name in secrets
+            for one in secrets[name]
+            if one not in outcomes and (seen := comparable(table.columns[one])) is not None
+        ]
 
     def stored_form(name: str) -> pl.Series:
         column = table.columns[name]
@@ -125,19 +115,10 @@ def split_source(path: Origin, roles: Roles) -> Intake:
 
     columns = {column.name: column for column in in_parallel(stored_form, sorted(roles.baseline))}
     table.columns.clear()
-    _refuse_copies(columns.values(), guarded, roles)
+    sealed = list(sealed_rows(outcomes, roles))
+    refuse_baseline_copies(columns.values(), [*inputs, *sealed], roles)
+    refuse_copies_among_controls(sealed, roles)
     columns |= {column.name: column for column in by_period}
-
-    real = {name: outcomes[name][0] for name in protocol.real_columns}
-    for name in protocol.control_columns:
-        if copied := next(
-            (one for one, values in real.items() if is_copy(pl.Series(outcomes[name][0], nan_to_null=True), values)),
-            None,
-        ):
-            raise InputError(
-                f"The negative control `{name}` is a copy of the outcome `{copied}`, so opening it would show that. "
-                "Remove it."
-            )
 
     every_row = [row for rows in outcomes.values() for row in rows]
     order = order_by_id(columns[data.id]) if data.id else order_by_values([*columns.values()], every_row)

@@ -31,7 +31,8 @@ from studies.protocol.model import Treatment
 from studies.protocol.roles import Roles
 from studies.record.events import Exclusion
 
-_CODING = {"type", "event", "event_value", "competing"}
+# A control opens early, so a change of role has the outcomes compared again for copies.
+_CODING = {"type", "event", "event_value", "competing", "role"}
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,10 @@ class Roles:
 
     def secret_inputs(self, column: str) -> list[str]:
         """The source columns that hold what is secret about an outcome."""
-        found = self.with_inputs(self.protocol.outcome(column).columns, stop_at=self._known_blind)
-        return [name for name in found if name not in self.inputs]
+        return self.secrets_behind(self.protocol.outcome(column).columns)
+
+    def secrets_behind(self, sealed: Iterable[str]) -> list[str]:
+        return [name for name in self.with_inputs(sealed, stop_at=self._known_blind) if name not in self.inputs]
 
     @cached_property
     def graph(self) -> Dag | None:
@@ -126,7 +128,7 @@ class Roles:
         withheld = set(self.sealed)
         if dag:
             treatment = protocol.trial.treatment.column
-            mediators = (dag.descendants([treatment]) & dag.ancestors(protocol.outcome_columns)) - {treatment}
+            mediators = (dag.descendants([treatment]) & dag.ancestors(self.question.outcomes)) - {treatment}
             withheld |= self.computed_from(dag.descendants(mediators))
         optional = [name for name in (*protocol.covariates, *protocol.data.derive) if name not in withheld]
         used_by_criteria = [name for columns in self.criteria for name in columns]

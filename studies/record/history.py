@@ -16,6 +16,7 @@ from studies.protocol.loading import parse_protocol
 from studies.protocol.model import Protocol
 from studies.protocol.roles import Roles
 from studies.record import events
+from studies.record.blindness import is_prespecified, why_not_blind
 from studies.record.ledger import Entry, damaged
 from studies.record.receipt import Receipt
 
@@ -135,49 +136,11 @@ class History:
         return self.not_blind_in(self.current)
 
     def not_blind_in(self, version: Version) -> list[str]:
-        """Why a version was not, or can no longer be, designed blind. What one version saw, all later ones have."""
-        so_far = self.versions[: version.number]
-        reasons = [reason for one in so_far for reason in one.registration.event.seal.not_blind]
-        reasons += [reason for one in so_far if one.unlocked for reason in one.unlocked.event.not_blind]
-        if not reasons and (others := [other for one in so_far for other in one.opened_by_others]):
-            reasons.append(f"The same outcomes had been opened by the study `{others[0]}`.")
-        if any(one.unlocked and not one.is_same_study_as(version) for one in so_far[:-1]):
-            reasons.append("The protocol was amended after the outcomes had been opened.")
-        for index, one in enumerate(so_far):
-            for earlier in filter(lambda earlier: earlier.controls_unlocked, so_far[:index]):
-                seen = earlier.registration.marks(earlier.protocol.control_columns)
-                reasons += [
-                    f"The outcome `{name}` had been opened as a negative control."
-                    for name in one.protocol.real_columns
-                    if name in earlier.protocol.control_columns or one.registration.marks([name]) & seen
-                ]
-        if any(one.rolled_back for one in so_far):
-            reasons.append("The outcomes had been released for a design that this copy of the store does not hold.")
-        token = version.unlocked.event.token if version.unlocked else None
-        if not reasons and token and (time := token.release.released_before):
-            reasons.append(
-                f"The key file shows that these outcomes were released on {time[:10]}, for another design or plan."
-            )
-        return list(dict.fromkeys(reasons))
+        """Why a version was not, or can no longer be, designed blind."""
+        return why_not_blind(self.versions[: version.number])
 
     def is_prespecified(self, version: Version, name: str) -> bool:
-        """After an unlock, only an analysis that the amendments left wholly as it was, and in its rank."""
-        if not self.not_blind_in(version):
-            return True
-        first = next(one for one in self.versions if one.unlocked)
-
-        def as_planned(one: Version) -> list[object]:
-            return [
-                (index == 0, each.model_dump()) for index, each in enumerate(one.protocol.analyses) if each.name == name
-            ]
-
-        return (
-            not self.not_blind_in(first)
-            and first.registration is version.registration
-            and set(version.protocol.sections_changed_from(first.protocol))
-            <= {"analyses", "assumptions", "title", "manuscript"}
-            and as_planned(first) == as_planned(version)
-        )
+        return is_prespecified(self.versions[: version.number], name)
 
     def follow(self, entry: Entry, event: events.Event) -> bool:
         """Takes in the next event, and says whether it could have happened at this point."""
@@ -252,9 +215,15 @@ def _note_shared_outcomes(histories: dict[str, History]) -> None:
     for name, history in histories.items():
         for version in history.versions if len(histories) > 1 else ():
             marks = version.registration.marks(version.registration.event.seal.outcome_marks)
-            if any(marks & opened for _, _, opened in openings):  # only then is the protocol worth parsing
-                marks -= version.registration.marks(version.protocol.control_columns)
-            until = version.frozen.entry.position if version.frozen else math.inf
+            if not any(marks & opened for other, _, opened in openings if other != name):
+                continue  # and so the protocol need not be parsed
+            marks -= version.registration.marks(version.protocol.control_columns)
+            # Writing the manuscript does not move the freeze of a study that has its results.
+            alike = [
+                one for one in history.versions[: version.number] if one.unlocked and one.is_same_study_as(version)
+            ]
+            frozen = (alike[0] if alike else version).frozen
+            until = frozen.entry.position if frozen else math.inf
             version.opened_by_others = sorted(
                 {other for other, at, opened in openings if other != name and at < until and marks & opened}
             )

@@ -26,14 +26,13 @@ def require_unbiased(version: Version) -> None:
     """Refuses while the gate `max_ease` is yet to be judged, or fails."""
     if version.protocol.design.gates.max_ease is None:
         return
-    study = version.protocol.study
-    if version.controls is None:
+    study, gate = version.protocol.study, version.gates.get("max_ease")
+    if gate is None:
         raise Refusal(
             "The gate `max_ease` is judged on the negative controls, which are not open yet. The custodian releases "
             f"them with `prespec release RECEIPT --controls`, for `prespec analyze {study} --release TOKEN`."
         )
-    gate = version.gates.get("max_ease")
-    if gate and gate.blocks:
+    if gate.blocks:
         raise Refusal(
             f"The gate `max_ease` fails, against a limit of {gate.limit:g}. {gate.finding} {gate.remedy} To go on "
             'regardless, amend the protocol with `design.gates.waive: {max_ease: "the reason"}`.'

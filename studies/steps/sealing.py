@@ -1,31 +1,54 @@
 """Takes in a source: stores its baseline data, seals its outcomes, and signs for both."""
 
 import secrets
+from itertools import product
 from pathlib import Path, PurePath
 
+from designer.strategies.adjusting import population_of
+from prespec_core.errors import Refusal
 from prespec_core.progress import announce
 from studies.custody.exposure import Holdings, compare_with_earlier, refuse_sealed_names
 from studies.custody.key_file import KeyFile
 from studies.custody.vault import seal_outcomes
+from studies.intake.formats.base import spelling
 from studies.intake.mediators import check_mediators
 from studies.intake.outside import read_outside
 from studies.intake.source import mark_source
-from studies.intake.splitting import split_source
+from studies.intake.splitting import split_source, trace
 from studies.intake.units import assemble_units
 from studies.protocol.loading import ProtocolFile
 from studies.record.digests import digest_of
 from studies.record.events import Amendment, Blinding, ProtocolRecorded, Registered, Seal
+from studies.record.history import Registration
 from studies.record.store import artefact_of
 from studies.study import Study
+
+
+def _in_the_outside_sample(column: str) -> Refusal:
+    return Refusal(
+        f"The outside sample's `{column}` is a column that this store seals, and it would be stored in the clear. "
+        "Remove it from `design.population.variables`, or name a file of other units as the `source`."
+    )
+
+
+def _refuse_sealed_names(file: ProtocolFile, earlier: list[Registration]) -> None:
+    """Before any message about the data could quote a sealed column."""
+    read = [(file.source.name, file.roles.baseline)]
+    if population := population_of(file.protocol.design):
+        read.append((PurePath(population.source).name, list(population.variables)))
+        for column in population.variables:  # a header is matched without regard to letter case
+            if spelling(column) in map(spelling, file.roles.sealed):
+                raise _in_the_outside_sample(column)
+    for registration, (name, columns) in product(earlier, read):
+        if registration.is_shut and PurePath(registration.roles.protocol.data.source).name == name:
+            refuse_sealed_names(columns, registration)
 
 
 def seal_source(
     study: Study, file: ProtocolFile, key_path: Path, blinding: Blinding, amendment: Amendment | None = None
 ) -> None:
     earlier = [registration for history in study.histories.values() for registration in history.registrations]
-    for registration in earlier:  # before any message about the data could quote a sealed column
-        if registration.is_shut and PurePath(registration.roles.protocol.data.source).name == file.source.name:
-            refuse_sealed_names(file.roles.baseline, registration)
+    _refuse_sealed_names(file, earlier)
     intake = split_source(file.source, file.roles)
     check_mediators(intake, file.roles)
     outside_rows = read_outside(file.path.parent, file.protocol)
@@ -37,6 +60,12 @@ def seal_source(
     source_mark = mark_source(file.source, file.roles, key.mark)
     holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
     not_blind = compare_with_earlier(study.store, holdings, key, earlier)
+    marks = {name: [key.mark(one) for one in traces] for name, traces in intake.traces.items()}
+    secret = {mark for some in marks.values() for mark in some}
+    secret = secret.union(*(one.marks(one.event.seal.outcome_marks.keys() - one.keys) for one in earlier))
+    for column in () if outside_rows is None else outside_rows:
+        if key.mark(trace(column)) in secret:
+            raise _in_the_outside_sample(column.name)
     seal_id, baseline = secrets.token_hex(16), artefact_of("baseline", intake.baseline)
     sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
     vault = artefact_of("vault", sealed)
@@ -52,7 +81,7 @@ def seal_source(
         baseline_digest=baseline.digest,
         vault_digest=vault.digest,
         source_mark=source_mark,
-        outcome_marks={name: [key.mark(trace) for trace in traces] for name, traces in intake.traces.items()},
+        outcome_marks=marks,
         not_blind=not_blind,
         outside_digest=outside.digest if outside else None,
     )
