@@ -248,6 +248,22 @@ def test_nor_does_it_earn_one_from_a_later_study(here):
     assert amended(here, manuscript={"funding": "None."})["blinding"]["blind"]
 
 
+@pytest.mark.parametrize(
+    ("study", "first", "changes"),
+    [
+        ({}, (), {"manuscript": {"funding": "None."}}),
+        ({**FRONT_DOOR, **outcomes(real("score"), control("rash"))}, ("--controls",), {"trial__estimand": "ATT"}),
+    ],
+)
+def test_an_unused_token_marks_what_it_could_have_swayed(here, study, first, changes):
+    release = ("release", "receipt.json", "--key", "k", "-o", "token")
+    frozen(here, "--key", "k", **study)
+    here.ask(*release, *first)
+    here.ask("amend", here.edit(**study, **changes), "--reason", "A second thought.")
+    here.ask("design", "trial"), here.ask("freeze", "trial", "-o", "receipt.json"), here.ask(*release)
+    assert prespecified(here.ask("analyze", "trial", "--release", "token")) == ("manuscript" in changes)
+
+
 def test_a_smaller_family_makes_the_adjusted_p_values_post_hoc(here):
     names = {"primary": "score", "second": "rash", "third": "visits"}
     analyses = [{"name": name, "estimator": "difference", "outcome": column} for name, column in names.items()]

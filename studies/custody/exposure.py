@@ -206,7 +206,7 @@ def compare_with_earlier(store: Store, new: Holdings, key: KeyFile, earlier: Ite
         )
         if registration.is_shut and same_source:
             refuse_sealed_names(new.baseline.columns, registration)
-        if alignments and (same_source or new.file_name == old.file_name):
+        if alignments and (ours or same_source or new.file_name == old.file_name):
             _refuse_sealed_periods(new, old, shut)
         for mine, theirs in alignments:
             _refuse_copies(new, old, [row for row in old.rows if row.owner in shut], mine, theirs)

@@ -34,6 +34,7 @@ class ReleaseNote(Stored):
     receipt: str
     plan: str
     controls_only: bool = False
+    substance: str | None = None  # as `plan`, but without the protocol's layout and its manuscript
 
 
 def beside(store: Path) -> Path:

@@ -22,14 +22,18 @@ def require_own_seal(receipt: Receipt, key: KeyFile) -> None:
         )
 
 
+def _for_other_plans(notes: list[ReleaseNote], receipt: Receipt) -> list[ReleaseNote]:
+    plan, substance = receipt.content.plan_digest, receipt.substance_digest
+    return [note for note in notes if note.plan != plan and note.substance != substance]
+
+
 def lost_releases(receipt: Receipt, key: KeyFile) -> list[ReleaseNote]:
     """Releases of this study, for other plans, that the receipt's store has forgotten."""
     content = receipt.content
     return [
         note
-        for note in key.notes
+        for note in _for_other_plans(key.notes, receipt)
         if note.seal == content.seal.first_id
-        and note.plan != content.plan_digest
         and note.receipt not in content.continues
         and not any(earlier.receipt == receipt.digest and not earlier.controls_only for earlier in key.notes)
     ]
@@ -55,15 +59,14 @@ def release_outcomes(receipt: Receipt, key: KeyFile, controls_only: bool = False
     real = {mark for name in protocol.real_columns for mark in seal.outcome_marks.get(name, ())}
 
     own = next((one for one in key.notes if (one.receipt, one.controls_only) == (receipt.digest, controls_only)), None)
+    # Controls may lead to a better design, on record. But their keys open any mediators too.
+    harmless = () if protocol.design.sealed_columns else content.continues
     earlier = [
         note
-        for note in key.notes[: key.notes.index(own) if own else None]
-        if note.plan != content.plan_digest
+        for note in _for_other_plans(key.notes[: key.notes.index(own) if own else None], receipt)
+        if (note.seal == seal.first_id and not (note.controls_only and note.receipt in harmless))
         # Another study of the same outcomes spoils nothing if this one was frozen first.
-        and (
-            (note.seal == seal.first_id and not (note.controls_only and note.receipt in content.continues))
-            or (real.intersection(note.outcome_marks) and note.time < content.frozen_at)
-        )
+        or (real.intersection(note.outcome_marks) and note.time < content.frozen_at)
     ]
     if own is None:
         own = ReleaseNote(
@@ -74,6 +77,7 @@ def release_outcomes(receipt: Receipt, key: KeyFile, controls_only: bool = False
             receipt=receipt.digest,
             plan=content.plan_digest,
             controls_only=controls_only,
+            substance=receipt.substance_digest,
         )
         key.note(own)
     release = Release(

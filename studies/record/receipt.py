@@ -53,6 +53,12 @@ class Receipt:
     def protocol(self) -> Protocol:
         return parse_protocol("\n".join(self.content.protocol))
 
+    @property
+    def substance_digest(self) -> str:
+        """Equal too where only comments, layout or the manuscript differ."""
+        settings = self.protocol.model_dump(mode="json", exclude={"manuscript"})
+        return digest_of([json.dumps(settings), self.content.design_fingerprint])
+
     @classmethod
     def parse(cls, text: str, origin: str) -> "Receipt":
         try:
