@@ -199,9 +199,11 @@ def test_nor_does_it_become_a_wide_tables_baseline(here):
     assert "stays sealed" in here.ask("register", here.write(table, **second), expect=3).message
 
 
-def test_a_panels_outcome_may_be_recoded_while_its_periods_stay_as_they_were(here):
-    here.ask("register", here.write(panel(), **long()))
-    recoded = long(data__derive={"y": "exp(score / 9)"}, **outcomes(real("y")))
+@pytest.mark.parametrize("steadiness", [0, 1000])
+def test_a_panels_outcome_may_be_recoded_while_its_periods_stay_as_they_were(here, steadiness):
+    data = panel().with_columns(pl.col("score") + steadiness * pl.col("person"))
+    here.ask("register", here.write(data, **long()))
+    recoded = long(data__derive={"y": "ln(score + 99)"}, **outcomes(real("y")))
     assert here.ask("design", here.edit(**recoded))["blinding"]["blind"]
 
 

@@ -67,7 +67,7 @@ def _join(left: list[pl.Series], right: list[pl.Series]) -> tuple[Integers, Inte
     return joined["index"].to_numpy(), joined["index_right"].to_numpy()
 
 
-def _alignments(new: Holdings, old: Holdings) -> Iterator[tuple[Integers, Integers]]:
+def _matchings(new: Holdings, old: Holdings) -> Iterator[tuple[Integers, Integers]]:
     """Ways to tell which units are the same: by id, and by the other baseline values that both hold."""
     new_id, old_id = new.roles.protocol.data.id, old.roles.protocol.data.id
     if new_id and old_id:
@@ -77,6 +77,17 @@ def _alignments(new: Holdings, old: Holdings) -> Iterator[tuple[Integers, Intege
         yield _join([new.baseline[name] for name in shared], [old.baseline[name] for name in shared])
     if new.baseline.height == old.baseline.height:
         yield np.arange(new.baseline.height), np.arange(old.baseline.height)
+
+
+def _alignments(new: Holdings, old: Holdings) -> list[tuple[Integers, Integers]]:
+    """Those that match anyone, once each: they often agree, and a panel's periods are all compared under each."""
+    found: list[tuple[Integers, Integers]] = []
+    for ours, theirs in _matchings(new, old):
+        order = np.argsort(ours)
+        rows = ours[order], theirs[order]
+        if ours.size and not any(all(map(np.array_equal, rows, other)) for other in found):
+            found.append(rows)
+    return found
 
 
 def _same_source(new: Holdings, old: Holdings, alignments: list[tuple[Integers, Integers]]) -> bool:
@@ -118,7 +129,7 @@ def _was_vetted(row: SealedRow, new: Holdings, old: Holdings) -> bool:
 
 def seen_before(new: Holdings, old: Holdings) -> Iterator[str]:
     """Why the new outcomes are not blind, given that all of `old` could be read."""
-    alignments = [rows for rows in _alignments(new, old) if rows[0].size]
+    alignments = _alignments(new, old)
     same_source, by = _same_source(new, old, alignments), f"by the study `{old.roles.protocol.study}`"
     decisive = [(row, new.inputs(row)) for row in _decisive(new)]
     for row, inputs in decisive:
@@ -168,6 +179,10 @@ def _refuse_sealed_periods(new: Holdings, old: Holdings, outcomes: Collection[st
             )
 
 
+def _is_in_other_units(column: pl.Series, values: Floats) -> bool:
+    return is_copy(column, values, recoded=False) or is_rescaled(column, values)
+
+
 def _refuse_copies(new: Holdings, old: Holdings, guarded: list[SealedRow], mine: Integers, theirs: Integers) -> None:
     earlier = earlier_outcomes(new.baseline.columns, new.roles)
     shown = {name: old.baseline[name].gather(theirs) for name in earlier_outcomes(old.baseline.columns, old.roles)}
@@ -175,19 +190,17 @@ def _refuse_copies(new: Holdings, old: Holdings, guarded: list[SealedRow], mine:
         name, aligned = column.name, column.gather(mine)
         if name in shown and aligned.equals(shown[name]):
             continue
-        # A steady outcome ranks its units alike in every period, so it is told by the periods that are known already.
-        recoded = not new.roles.may_follow_outcomes(name) or (
-            name in earlier
-            and old.roles.protocol.data.period is not None
-            and not any(is_copy(aligned, as_floats(one)) for one in shown.values())
-        )
+        recoded = not new.roles.may_follow_outcomes(name)
+        # A steady outcome ranks its units alike in every period, and so ranks like those that are known already.
+        by_rank = name in earlier and old.roles.protocol.data.period is not None
         for row in guarded:
             if row.role != "outcome" and name in new.roles.structural:
                 continue
             values = row.values[theirs]
-            if is_copy(aligned, values, recoded=recoded) or (
-                name in earlier and not recoded and is_rescaled(aligned, values)
-            ):
+            found = is_copy(aligned, values, recoded=recoded or by_rank)
+            if found and by_rank and any(is_copy(aligned, as_floats(one)) for one in shown.values()):
+                found = by_rank = False
+            if found or (name in earlier and not by_rank and _is_in_other_units(aligned, values)):
                 raise _comes_back(name, f"the {row}", old.roles.protocol.study)
 
 
@@ -199,7 +212,7 @@ def compare_with_earlier(store: Store, new: Holdings, key: KeyFile, earlier: Ite
         ours = seal.study == new.roles.protocol.study
         keys = key.outcome_keys(seal.id, seal.outcome_marks) if seal.public_key == key.public_key else registration.keys
         old = holdings_of(store, registration, keys)
-        opened, alignments = registration.keys, [rows for rows in _alignments(new, old) if rows[0].size]
+        opened, alignments = registration.keys, _alignments(new, old)
         shut, same_source = (
             [name for name in seal.outcome_marks if ours or name not in opened],
             _same_source(new, old, alignments),
