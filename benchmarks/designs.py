@@ -1,8 +1,8 @@
 """Times each design method through `prespec run` beside MatchIt, and checks that they agree.
 
-JOB is the folder with the cohort's generator (make_cohort.py). The peer needs Rscript on the PATH, with
-MatchIt, optmatch, data.table and sandwich. It counts as not finishing if it outlasts --timeout or runs out of
-memory. A method that MatchIt lacks runs alone, as all do with --timeout 0.
+The peer needs Rscript on the PATH, with MatchIt, optmatch, data.table and sandwich. It counts as not finishing if it
+outlasts --timeout or runs out of memory.
+A method that MatchIt lacks runs alone, as all do with --timeout 0.
 """
 
 import argparse
@@ -17,8 +17,9 @@ import time
 from pathlib import Path
 
 import polars as pl
-from measure import run_once
-from ruamel.yaml import YAML
+
+from benchmarks.cohorts import write_cohort, write_protocol
+from benchmarks.measure import run_once
 
 JOBS = {
     "nearest": {"method": "nearest", "caliper": 0.2},
@@ -43,18 +44,15 @@ WARM_UP_ROWS = 2000
 OUT_OF_MEMORY = ("cannot allocate", "bad_alloc", "memory", "long vectors")
 
 
-def make_cohort(job: Path, folder: Path, rows: int) -> None:
-    subprocess.run([sys.executable, job / "make_cohort.py", folder, str(rows)], check=True)
+def make_cohort(folder: Path, rows: int) -> dict:
+    plain = write_cohort(folder, rows)
     pl.scan_parquet(folder / "cohort.parquet").sink_csv(folder / "cohort.csv")
+    return plain
 
 
-def our_command(data: Path, name: str) -> list[object]:
-    protocol = YAML().load(data / "matching.yaml")
-    protocol["design"] = {"adjust": JOBS[name], "gates": {"waive": {"max_smd": "Only speed is measured"}}}
-    if name in LEARNERS:
-        protocol["design"]["propensity"] = {"model": name}
-    YAML().dump(protocol, data / f"job_{name}.yaml")
-    return [sys.executable, "-m", "prespec", "run", data / f"job_{name}.yaml", "--json"]
+def our_command(data: Path, plain: dict, name: str) -> list[object]:
+    design = {"adjust": JOBS[name], **({"propensity": {"model": name}} if name in LEARNERS else {})}
+    return [sys.executable, "-m", "prespec", "run", write_protocol(data / "job.yaml", plain, "ATT", design), "--json"]
 
 
 def run_peer(data: Path, name: str, timeout: float) -> tuple[float, str | None]:
@@ -72,11 +70,11 @@ def run_peer(data: Path, name: str, timeout: float) -> tuple[float, str | None]:
     return time.perf_counter() - started, None if done.returncode else done.stdout
 
 
-def compare(data: Path, rows: int, name: str, runs: int, timeout: float) -> bool:
+def compare(data: Path, plain: dict, rows: int, name: str, runs: int, timeout: float) -> bool:
     """Prints the job's row, and says whether nothing disagreed."""
     ours, peers = [], []
     for _ in range(runs):
-        ours.append(run_once(our_command(data, name)))
+        ours.append(run_once(our_command(data, plain, name)))
         if timeout and name not in WITHOUT_PEER and all(output for _, output in peers):
             peers.append(run_peer(data, name, timeout))
     seconds, answer = statistics.median(one.seconds for one in ours), json.loads(ours[-1].output)
@@ -102,7 +100,6 @@ def compare(data: Path, rows: int, name: str, runs: int, timeout: float) -> bool
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", metavar="JOB", type=lambda text: Path(text).resolve())
     parser.add_argument("--rows", type=lambda text: int(float(text)), nargs="+", default=[10_000, 100_000])
     parser.add_argument("--only", choices=JOBS, nargs="+", default=list(JOBS))
     parser.add_argument("--runs", type=int, default=3)
@@ -112,14 +109,14 @@ def main() -> None:
     disagreeing = []
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder)
-        make_cohort(arguments.job, data, WARM_UP_ROWS)
+        plain = make_cohort(data, WARM_UP_ROWS)
         for name in arguments.only:
             if JOBS[name]["method"] in ("nearest", *OPTIMISED):
-                run_once(our_command(data, name))  # fills numba's cache
+                run_once(our_command(data, plain, name))  # fills numba's cache
         for rows in arguments.rows:
-            make_cohort(arguments.job, data, rows)
+            plain = make_cohort(data, rows)
             for name in arguments.only:
-                if not compare(data, rows, name, arguments.runs, arguments.timeout):
+                if not compare(data, plain, rows, name, arguments.runs, arguments.timeout):
                     disagreeing.append(f"{name} at {rows:,} rows")
     if disagreeing:
         raise SystemExit(f"The results disagree: {', '.join(disagreeing)}.")

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import side_by_side
+
+from benchmarks.measure import side_by_side
 
 # The number of periods, whether there are covariates, and the comparison.
 JOBS = {

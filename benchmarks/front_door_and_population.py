@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import side_by_side
+
+from benchmarks.measure import side_by_side
 
 HERE = Path(__file__).resolve().parent
 TRIAL = "trial: {treatment: {column: drug}, outcomes: [{column: score, type: continuous}]}\n"

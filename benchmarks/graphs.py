@@ -12,8 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import side_by_side
-
+from benchmarks.measure import side_by_side
 from designer.graph.criterion import Criterion
 from designer.graph.dag import Dag
 from designer.graph.syntax import parse_dag, write_dag

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import run_once, side_by_side
+
+from benchmarks.measure import run_once, side_by_side
 
 COVARIATES = [f"x{number}" for number in range(5)]
 # The bandwidth rule treats covariates a little otherwise than rdrobust's does. In standard errors:

@@ -1,41 +1,48 @@
-"""Times `prespec run` beside its peers, and checks that their estimates agree.
+"""Times `prespec run` beside a bare script and beside MatchIt, and checks that their estimates agree.
 
-JOB is the folder with the cohort's generator (make_cohort.py) and the peers' scripts (by_hand.py,
-with_matchit.R). Matching needs Rscript on the PATH, with MatchIt, data.table and sandwich.
+Matching needs Rscript on the PATH, with MatchIt, data.table and sandwich.
 """
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import polars as pl
-from measure import run_once, side_by_side
 
-PRESPEC = [sys.executable, "-m", "prespec"]
+from benchmarks.cohorts import write_cohort, write_protocol
+from benchmarks.measure import run_once, side_by_side
+
+HERE = Path(__file__).parent
+JOBS = {
+    "weighting": {},
+    "aipw": {"estimator": "aipw"},
+    "matching": {"estimand": "ATT", "design": {"adjust": {"method": "nearest", "caliper": 0.2}}},
+}
 # Greedy matching may settle near-ties differently, so its estimates agree less closely.
 AGREEMENT = {"weighting": 1e-6, "aipw": 1e-6, "matching": 1e-2}
 
 
-def peer_command(job: Path, data: Path, name: str) -> list[object]:
+def peer_command(folder: Path, name: str, script: Path) -> list[object]:
     if name != "matching":
-        return [sys.executable, job / "by_hand.py", data / "cohort.parquet", name]
-    pl.scan_parquet(data / "cohort.parquet").sink_csv(data / "cohort.csv")
-    return ["Rscript", job / "with_matchit.R", data / "cohort.csv"]
+        return [sys.executable, script, folder / "cohort.parquet", name]
+    pl.scan_parquet(folder / "cohort.parquet").sink_csv(folder / "cohort.csv")
+    return ["Rscript", HERE / "designs.R", folder / "cohort.csv", "nearest"]
 
 
-def compare(job: Path, data: Path, rows: int, name: str, runs: int) -> None:
-    ours = [*PRESPEC, "run", data / f"{name}.yaml", "--json"]
+def compare(folder: Path, plain: dict, rows: int, name: str, asked: argparse.Namespace) -> None:
+    ours = [sys.executable, "-m", "prespec", "run", write_protocol(folder / "job.yaml", plain, **JOBS[name]), "--json"]
     if name == "matching":
         run_once(ours)  # fills numba's cache
-    prespec, peer = side_by_side({"prespec": ours, "peer": peer_command(job, data, name)}, runs).values()
+    commands = {"prespec": ours, "peer": peer_command(folder, name, asked.script)}
+    prespec, peer = side_by_side(commands, asked.runs).values()
     estimate, theirs = json.loads(prespec.output)["results"]["primary"]["estimate"], float(peer.output.split()[0])
     print(
         f"| {name} | {rows:,} | {prespec.seconds:.1f} s, {prespec.gigabytes:.1f} GB "
         f"| {peer.seconds:.1f} s, {peer.gigabytes:.1f} GB | {peer.seconds / prespec.seconds:.2f} "
-        f"| {estimate:.6f}, {theirs:.6f} |"
+        f"| {estimate:.6f}, {theirs:.6f} |",
+        flush=True,
     )
     if abs(estimate - theirs) > AGREEMENT[name]:
         raise SystemExit("The estimates disagree.")
@@ -43,17 +50,19 @@ def compare(job: Path, data: Path, rows: int, name: str, runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", metavar="JOB", type=lambda text: Path(text).resolve())
     parser.add_argument("--rows", type=lambda text: int(float(text)), nargs="+", default=[1_000_000])
-    parser.add_argument("--only", choices=AGREEMENT, nargs="+", default=list(AGREEMENT))
+    parser.add_argument("--only", choices=JOBS, nargs="+", default=list(JOBS))
     parser.add_argument("--runs", type=int, default=3)
-    arguments = parser.parse_args()
+    parser.add_argument(
+        "--script", type=lambda text: Path(text).resolve(), default=HERE / "bare_script.py", help="another such peer"
+    )
+    asked = parser.parse_args()
     print("| job | rows | prespec | peer | times as fast | estimates |\n| --- | --- | --- | --- | --- | --- |")
-    for rows in arguments.rows:
+    for rows in asked.rows:
         with tempfile.TemporaryDirectory() as folder:
-            subprocess.run([sys.executable, arguments.job / "make_cohort.py", folder, str(rows)], check=True)
-            for name in arguments.only:
-                compare(arguments.job, Path(folder), rows, name, arguments.runs)
+            plain = write_cohort(Path(folder), rows)
+            for name in asked.only:
+                compare(Path(folder), plain, rows, name, asked)
 
 
 if __name__ == "__main__":
