@@ -21,7 +21,7 @@ for code, chance in enumerate(chances):
     own = arm == code
     weights = own / chance
     balanced.append(weights @ columns / weights.sum())
-    variances.append(columns.var(axis=0, where=own[:, None]))
+    variances.append(columns[own].var(axis=0))
     expected = weights @ outcome / weights.sum()
     if job == "aipw":
         expected = LinearRegression().fit(columns[own], outcome[own]).predict(columns)

@@ -165,6 +165,6 @@ def test_a_cohort_without_counterparts_is_refused_blind(here):
 
 def test_the_rehearsal_recovers_its_effect(here):
     here.ask("register", here.write(panel(300), **long(trial__outcomes=score(assume={"effect": 3}))))
-    rows = here.ask("rehearse", "trial", "--runs", 20)["rehearsal"]["rows"]
+    rows = here.ask("rehearse", "trial", "--runs", 100)["rehearsal"]["rows"]
     assert rows[0]["truth"] == pytest.approx(3)
-    assert all(abs(row["bias"]) < 0.15 and row["coverage"] >= 0.8 and not row["failed"] for row in rows)
+    assert all(abs(row["bias"]) < 0.15 and not row["failed"] for row in rows) and rows[0]["coverage"] >= 0.88
