@@ -10,6 +10,7 @@ from prespec_core.errors import Refusal
 from prespec_core.linear_algebra import independent_columns, inverse
 
 MANY_CLUSTERS = 50
+AS_GOOD_AS_INFINITE = 1000  # degrees of freedom for each effect tested
 
 
 def spread_of(influence: Floats, clusters: Integers | None) -> Floats:
@@ -39,14 +40,20 @@ def freedom_among(clusters: Integers | None, groups: Iterable[Flags | Integers],
     return freedom_of(int(fewest))
 
 
+def chi_squared_tail(statistic: float, tested: int) -> float:
+    """A finite sum, since importing SciPy's takes a third of a small study's time."""
+    half = max(statistic, 1e-300) / 2
+    powers = (tested / 2 - step for step in range(1, tested // 2 + 1))
+    tail = sum(math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+    return min(tail + math.erfc(math.sqrt(half)) * (tested % 2), 1.0)
+
+
 def wald_p_value(statistic: float, tested: int, freedom: float) -> float:
     """By chi-squared or, with few clusters, by Hotelling's distribution."""
-    if tested == 1 and math.isinf(freedom):
-        return math.erfc(math.sqrt(max(statistic, 0) / 2))
-    from scipy.special import chdtrc, fdtrc
+    if freedom > AS_GOOD_AS_INFINITE * tested:
+        return chi_squared_tail(statistic, tested)
+    from scipy.special import fdtrc
 
-    if math.isinf(freedom):
-        return float(chdtrc(tested, statistic))
     left = freedom - tested + 1
     return float(fdtrc(tested, left, statistic * left / (freedom * tested)))
 

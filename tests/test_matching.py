@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import polars as pl
 import pytest
 from pydantic import TypeAdapter
 from scipy.optimize import LinearConstraint, linear_sum_assignment, milp
@@ -16,6 +17,7 @@ from designer.cohort import Cohort
 from designer.estimand import Estimand
 from prespec_core.columns import Categorical, Numeric
 from prespec_core.errors import Refusal
+from tests.support import cohort
 
 method_of = TypeAdapter(Adjust).validate_python
 DISTANCES = ["logit", "propensity", "mahalanobis", "representation"]
@@ -220,3 +222,12 @@ def test_replacement_after_trimming_runs_and_recomputes(here):
     answer = here.run(design__adjust=adjust, design__trim={"rule": "common_support"})
     assert answer.estimate == pytest.approx(2, abs=3 * answer["results"]["primary"]["se"])
     here.ask("verify", "trial", "--recompute")
+
+
+def test_a_filled_in_value_is_no_exact_match_for_a_real_one(here):
+    data = cohort().with_columns(smoker=pl.when(pl.col("person") % 7 > 0).then("smoker"))
+    design = {"missing": "indicator", "adjust": {"method": "nearest", "exact": ["smoker"]}}
+    here.ask("register", here.write(data, design=design, trial__estimand="ATT")), here.ask("design", "trial")
+    here.ask("export", "trial", "-o", "sets.csv")
+    sets = pl.read_csv(here.folder / "sets.csv").join(data, left_on="id", right_on="person").drop_nulls("set")
+    assert sets.group_by("set").agg(pl.col("smoker").n_unique())["smoker"].max() == 1

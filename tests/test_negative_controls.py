@@ -128,3 +128,10 @@ def test_calibrated_intervals_cover(controls, spread):
         found = SystematicError.fit(np.array(estimates), np.full(controls, 0.1)).calibrate(own, 0.1, 1, "difference")
         covered += found.lower <= 0 <= found.upper
     assert covered / 500 >= 0.93
+
+
+def test_removing_a_failed_gate_is_flagged_like_a_waiver(here):
+    here.run(frail(), **GATED, expect=3)
+    here.ask("amend", here.edit(**{**GATED, "design__gates": None}), "--reason", "Too strict.")
+    here.ask("run", "trial.yaml")
+    assert "Gate removed: max_ease" in (here.folder / "trial.html").read_text()

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
-from scipy.stats import false_discovery_control
+from scipy.stats import chi2, false_discovery_control
 
 from analyzer.multiplicity import adjusted
+from prespec_core.sandwich import chi_squared_tail
 from tests import oracle
 from tests.support import cohort
 
@@ -109,3 +110,9 @@ def test_matching_with_replacement_reaches_its_own_variance(here, monkeypatch):
     monkeypatch.setattr("designer.adjustment.matching.replacement.Reuse.variance", lambda *_: 49.0)
     design = {"adjust": {"method": "nearest", "replace": True}, "gates": {"max_smd": 0.3}}
     assert here.run(design=design)["results"]["primary"]["se"] == 7
+
+
+@pytest.mark.parametrize("tested", [1, 2, 3, 8, 49, 400])
+def test_the_chi_squared_tail(tested):
+    statistics = tested * np.array([0, 0.01, 0.7, 1, 2.5, 40])
+    assert [chi_squared_tail(one, tested) for one in statistics] == pytest.approx(chi2.sf(statistics, tested), rel=1e-9)

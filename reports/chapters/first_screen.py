@@ -74,7 +74,12 @@ def _not_blind(subject: Subject) -> Alert:
 def _alerts(subject: Subject) -> Iterator[Alert]:
     if subject.history.not_blind and not only_prose_was_amended(subject):
         yield _not_blind(subject)
-    told = set()
+    told, lead = set(), subject.version
+    # A gate that failed on the controls, and was then taken out of the protocol, was waived in all but name.
+    for one in subject.history.versions[: lead.number - 1] if lead.protocol.design.gates.max_ease is None else ():
+        if (dropped := one.gates.get("max_ease")) and not dropped.passed:
+            headline = f"The gate max_ease failed in version {one.number}, and was then removed."
+            yield Alert("Gate removed: max_ease", headline, gate_finding("max_ease", subject.at(one)))
     for one in [*subject.analyzed, subject.history.current]:
         where = f" in version {one.number}" if subject.amended else ""
         for name, gate in one.gates.items():

@@ -13,6 +13,7 @@ from designer.adjustment.matching.coordinates import represented, standardized, 
 from designer.adjustment.matching.space import Pairs, Space
 from designer.design import NO_SET
 from designer.estimand import Estimand
+from designer.missing import MISSING_LEVEL
 from prespec_core.arrays import Flags, Integers, random_keys
 from prespec_core.columns import patterns
 from prespec_core.errors import Problem
@@ -94,7 +95,9 @@ class ByDistance(Adjustment):
         width = np.inf if self.caliper is None else self.caliper * float(score.std(ddof=1))
         group: Integers = np.zeros(cohort.size, np.int64)
         if self.exact:
-            group = patterns({name: cohort.covariates[name] for name in self.exact}, cohort.size)
+            # A value that `design.missing` filled in equals no real one.
+            names = (one for name in self.exact for one in (name, f"{name} {MISSING_LEVEL}"))
+            group = patterns({one: cohort.covariates[one] for one in names if one in cohort.covariates}, cohort.size)
         space = Space(score, group, width, random_keys(units.seed, cohort.size))
         if self.on_a_score:
             return space, ()
