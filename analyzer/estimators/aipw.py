@@ -14,6 +14,10 @@ class Aipw(Predicting):
     needs_propensity: ClassVar[bool] = True
     with_population: ClassVar[tuple[str, ...]] = ("terms", "by_arm")
     takes_learners: ClassVar[bool] = True
+    references: ClassVar[tuple[str, ...]] = (
+        "Robins JM, Rotnitzky A, Zhao LP (1994). Estimation of regression coefficients when some regressors are not "
+        "always observed. Journal of the American Statistical Association 89:846-866.",
+    )
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights, population = sample.propensity_weights, sample.population

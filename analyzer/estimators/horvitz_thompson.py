@@ -13,6 +13,10 @@ from prespec_core.errors import Problem
 class HorvitzThompson(Estimator):
     estimator: Literal["horvitz_thompson"]
     needs_propensity: ClassVar[bool] = True
+    references: ClassVar[tuple[str, ...]] = (
+        "Horvitz DG, Thompson DJ (1952). A generalization of sampling without replacement from a finite universe. "
+        "Journal of the American Statistical Association 47:663-685.",
+    )
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights, population = sample.propensity_weights, sample.population

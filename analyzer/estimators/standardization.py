@@ -25,6 +25,10 @@ class Standardization(Predicting):
     estimator: Literal["standardization"]
     weighted: bool = True
     with_population: ClassVar[tuple[str, ...]] = ("terms", "by_arm", "weighted")
+    references: ClassVar[tuple[str, ...]] = (
+        "Robins JM (1986). A new approach to causal inference in mortality studies with a sustained exposure period. "
+        "Mathematical Modelling 7:1393-1512.",
+    )
 
     def arm_means(self, sample: Sample) -> ArmMeans:
         weights = sample.design_weights if self.weighted else sample.observation_weights
