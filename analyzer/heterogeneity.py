@@ -63,7 +63,7 @@ class _Scores:
         return float((counted @ self.modelled[units] + self.residuals[units].sum()) / counted.sum())
 
     def slope(self, column: Floats, level: Floats | float = 0.0) -> Estimate:
-        """Of the scores, less `level`, on one column."""
+        """Of the scores, less `level`, on one column. Only the clusters in which that is not 0 count."""
         counted = self.population.values * column
         size = counted @ column
         slope = float((counted @ (self.modelled - level) + column @ self.residuals) / size)
@@ -72,7 +72,7 @@ class _Scores:
             (self.population, counted * (self.modelled - level - slope * column) / size),
         ]
         means = ArmMeans(np.array([slope]), [(weights, slopes[None]) for weights, slopes in parts])
-        return estimate_of(slope, influence_values(means, self.sample.frozen)[0], self.sample)
+        return estimate_of(slope, influence_values(means, self.sample.frozen)[0], self.sample.within(column != 0))
 
 
 def _quarters(effects: Floats, counted: Floats, seed: int) -> Integers:

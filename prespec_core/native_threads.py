@@ -3,13 +3,12 @@
 import importlib
 import threading
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-_lock, _holders, _undo = threading.Lock(), Counter[str](), dict[str, ExitStack]()
+_lock = threading.Lock()
 
 
 @cache
@@ -20,29 +19,39 @@ def _pools(module: str) -> Any:
     return ThreadpoolController()
 
 
-@contextmanager
-def _held(module: str, *, quiet: bool) -> Iterator[None]:
+class _Hold:
     """These settings are the whole process's, so the first thread in makes them and the last one out undoes them."""
-    with _lock:
-        if not _holders[module]:
-            undo = _undo[module] = ExitStack()
-            undo.enter_context(_pools(module).limit(limits=1, user_api="blas"))
-            if quiet:  # scikit-learn resets the filters in passing, so also record
-                undo.enter_context(warnings.catch_warnings(record=True))
-                warnings.simplefilter("ignore")
-        _holders[module] += 1
-    try:
-        yield
-    finally:
+
+    def __init__(self, *, quiet: bool) -> None:
+        self.quiet, self.holders, self.modules, self.undo = quiet, 0, set[str](), ExitStack()
+
+    @contextmanager
+    def of(self, module: str) -> Iterator[None]:
         with _lock:
-            _holders[module] -= 1
-            if not _holders[module]:
-                _undo.pop(module).close()
+            if module not in self.modules:
+                self.undo.enter_context(_pools(module).limit(limits=1, user_api="blas"))
+                self.modules.add(module)
+                if self.quiet:  # scikit-learn resets the filters in passing, so also record
+                    self.undo.enter_context(warnings.catch_warnings(record=True))
+                    warnings.simplefilter("ignore")
+            self.holders += 1
+        try:
+            yield
+        finally:
+            with _lock:
+                self.holders -= 1
+                if not self.holders:
+                    self.modules.clear()
+                    self.undo.close()
+
+
+# Learners share their pools, so one that finishes must not undo the settings under another.
+_arithmetic, _learning = _Hold(quiet=False), _Hold(quiet=True)
 
 
 @contextmanager
 def reproducible_arithmetic() -> Iterator[None]:
-    with _held("numpy", quiet=False):
+    with _arithmetic.of("numpy"):
         yield
 
 
@@ -51,7 +60,7 @@ def reproducible_learning(module: str | None) -> Iterator[None]:
     """Also for the pools of a learner's module, whose warnings about stopping at a fixed number of steps are hushed."""
     with reproducible_arithmetic(), ExitStack() as stack:
         if module:
-            stack.enter_context(_held(module, quiet=True))
+            stack.enter_context(_learning.of(module))
             # Unlike BLAS's, this limit belongs to the thread that sets it.
             stack.enter_context(_pools(module).select(user_api="openmp").limit(limits=1))
         yield

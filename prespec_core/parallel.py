@@ -38,9 +38,12 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     if threads <= 1:
         yield from map(function, work)
         return
-    pool = ThreadPoolExecutor(threads)
+    import numpy as np
+
+    # A new thread would only warn of an overflow that the caller refuses, or ignores.
+    pool, as_here = ThreadPoolExecutor(threads), np.errstate(**np.geterr())
     try:
-        yield from pool.map(function, work)
+        yield from pool.map(as_here(function), work)
     finally:
         pool.shutdown(cancel_futures=True)
 

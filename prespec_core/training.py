@@ -56,10 +56,11 @@ class Trainer:
             chosen = capped(shuffled(units.size, seed), response, self.recipe.most_rows)
         else:
             chosen = self.at_most(np.arange(units.size), seed)
-        own, weights = response[chosen], weights[chosen] / weights[chosen].mean()
-        centre, scale = (0.0, 1.0) if is_binary else (float(np.average(own, weights=weights)), float(own.std()))
+        own = response[chosen]
         if own.size < FEWEST_TO_LEARN_FROM or own.min() == own.max() or not self.features.labels:
-            return _constant(own, weights, offset[chosen])
+            return _constant(response, weights / weights.mean(), offset)  # the chosen are richer in a rare response
+        weights = weights[chosen] / weights[chosen].mean()
+        centre, scale = (0.0, 1.0) if is_binary else (float(np.average(own, weights=weights)), float(own.std()))
         if is_binary:  # sampling by the response moves the log odds by a known amount
             centre = log_odds_of(response) - log_odds_of(own)
         target = own if is_binary else (own - centre) / scale

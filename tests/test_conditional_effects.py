@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 from analyzer import rehearsal
 from analyzer.estimators import tarnet
@@ -127,3 +128,10 @@ def test_the_command_exports_effects_beside_the_design(here):
 def test_tmle_takes_a_learned_model(here):
     result = here.run(analyses=[{"name": "primary", "estimator": "tmle", "model": "gradient_boosting"}])
     assert result["results"]["primary"]["lower"] < 2 < result["results"]["primary"]["upper"]
+
+
+def test_the_checks_interval_counts_only_the_clusters_that_were_judged():
+    sample, learner, _ = simulated(analysis("t_learner", "linear"), clustered=True)
+    x, predictions = sample.frozen.cohort.covariates["x3"].values, CrossFitted(np.zeros((2, 600)))
+    slope = heterogeneity(learner.learning(sample), lambda *_: lambda others: x[others], predictions, x).slope
+    assert (slope.upper - slope.estimate) / slope.se == pytest.approx(stats.t.ppf(0.975, 30 * 3 / 5 - 1))

@@ -8,11 +8,17 @@ import pytest
 
 from analyzer import learned_models
 from analyzer.learned_models import RECIPES, cross_fitted, folds_of
+from analyzer.outcome import Outcome
 from analyzer.refined_scores import refined_weights
 from analyzer.results import run_analysis
 from analyzer.sample import FrozenDesign, Sample
 from benchmarks.intervals.learners import RIGHT, WRONG, analysis, protocol, world
+from designer.cohort import Cohort
 from designer.missing import complete
+from prespec_core.columns import Numeric
+from prespec_core.features import Features
+from prespec_core.model_matrix import ModelMatrix
+from prespec_core.training import Trainer
 from prespec_core.trees import NO_CUT, add_trees, grow_tree
 from studies.protocol.model import Protocol
 from tests.support import cohort
@@ -173,3 +179,30 @@ def test_too_few_clusters_are_refused_before_the_unlock(here):
     answer = here.run(data__cluster="site", analyses=[{"name": "primary", "estimator": "dml"}], expect=3)
     assert "5 clusters in each arm" in " ".join(answer.message.split())
     assert here.ask("status", "trial")["state"] == "designed"
+
+
+def test_refining_does_not_learn_a_few_clusters_by_heart():
+    plan = simulated(propensity={"terms": "x1 + x2"})[0].frozen.brief
+    drawn, clinic = world(np.random.default_rng(0), 400), np.arange(400) // 40
+    covariates = {**drawn.cohort.covariates, "x0": Numeric(np.random.default_rng(0).normal(size=10)[clinic])}
+    completed = complete(replace(Cohort.of_two_arms(clinic % 2 == 0, covariates), clusters=clinic), None)
+    frozen = FrozenDesign(plan.plan.arrange(completed, plan), completed, plan, "a")
+    sample = Sample(frozen, Outcome(column="y", type="continuous"), drawn.sealed["y"])
+    weights, (note,) = refined_weights(sample)
+    assert np.array_equal(weights.values, sample.propensity_weights.values) and "stayed as frozen" in note
+    wrong = simulated(propensity=WRONG, rows=4000, clustered=True)[0]
+    assert "Refining moved" in refined_weights(wrong)[1][0]
+
+
+def test_a_dry_run_refuses_an_adjustment_set_too_wide_to_refine_over(monkeypatch):
+    sample, dml, _ = simulated(analysis("dml", terms="x0"))
+    monkeypatch.setattr("prespec_core.model_matrix.MOST_COLUMNS", 5)
+    dry = Sample(sample.frozen, sample.outcome, sample.values, is_dry_run=True)
+    assert "whole adjustment set" in run_analysis(dml, dry).error
+
+
+def test_a_risk_without_covariates_is_not_that_of_the_enriched_sample():
+    features, units = Features.of(ModelMatrix.of((), {}, 2000)), np.arange(2000)
+    trainer = Trainer(replace(RECIPES["linear"], most_rows=200), features, None)
+    risk = trainer.means(units, units % 20 == 0, np.ones(2000), 0)(features.of_units(units[:1]))
+    assert risk == pytest.approx([0.05], abs=0.001)

@@ -20,6 +20,7 @@ INNER_FOLDS = 3
 
 class DrLearner(EffectLearner):
     estimator: Literal["dr_learner"]
+    gives_interval: ClassVar[bool] = True
     method_in_words: ClassVar[str] = (
         "Conditional effects came from a model of the units' doubly robust scores, weighted by e(1 - e) for the "
         "propensity score e (the DR-learner). The average effect and its interval are those of double machine learning."

@@ -41,6 +41,7 @@ class EffectLearner(ModelBased):
     takes_levels: ClassVar[bool] = False
     takes_subgroups: ClassVar[bool] = False
     takes_bootstrap: ClassVar[bool] = False
+    gives_interval: ClassVar[bool] = False
     references: ClassVar[tuple[str, ...]] = META_LEARNERS
     method_in_words: ClassVar[str]
 

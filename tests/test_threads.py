@@ -1,0 +1,32 @@
+"""Process-wide and per-thread settings, which must not depend on how the work is shared out."""
+
+import importlib
+import warnings
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from prespec_core.arrays import guarded_arithmetic
+from prespec_core.errors import Refusal
+from prespec_core.native_threads import reproducible_learning
+from prespec_core.parallel import in_parallel
+
+
+@pytest.mark.parametrize("threads", "12")
+def test_an_overflow_is_refused_on_any_thread(threads, monkeypatch):
+    monkeypatch.setenv("PRESPEC_THREADS", threads)
+    with pytest.raises(Refusal, match="overflow"), guarded_arithmetic():
+        list(in_parallel(np.exp, [1.0, 1000.0]))
+
+
+def test_a_learner_that_finishes_leaves_the_settings_of_another():
+    for module in (one := "sklearn.linear_model", other := "sklearn.neural_network"):
+        importlib.import_module(module)  # which adds filters of its own
+    before = list(warnings.filters)
+    with ExitStack() as first:
+        first.enter_context(reproducible_learning(one))
+        with reproducible_learning(other):
+            first.close()
+            assert warnings.filters[0][0] == "ignore" and warnings.filters[0][2] is Warning
+    assert warnings.filters == before
