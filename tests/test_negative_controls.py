@@ -128,3 +128,13 @@ def test_calibrated_intervals_cover(controls, spread):
         found = SystematicError.fit(np.array(estimates), np.full(controls, 0.1)).calibrate(own, 0.1, 1, "difference")
         covered += found.lower <= 0 <= found.upper
     assert covered / 500 >= 0.93
+
+
+@pytest.mark.parametrize("judge", [{"design__gates": {"max_ease": 0.2}}, {"multiplicity": "holm"}])
+def test_a_learner_without_an_interval_cannot_be_judged(here, judge):
+    controls = [{"column": f"c{number}", "type": "continuous", "role": "negative_control"} for number in range(5)]
+    outcomes = [{"column": "score", "type": "continuous"}, {"column": "event", "type": "binary"}, *controls]
+    for estimator, status in (("t_learner", 2), ("dr_learner", 0)):
+        analyses = [{"name": "who", "estimator": estimator}, {"name": "other", "estimator": "dml", "outcome": "event"}]
+        answer = here.ask("check", here.write(trial__outcomes=outcomes, analyses=analyses, **judge), expect=status)
+        assert ("gives no interval" in " ".join(answer.message.split())) == bool(status)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from analyzer.calibration import FEWEST_CONTROLS
+from analyzer.estimators.effect_learner import EffectLearner
 from analyzer.multiplicity import family
 from analyzer.negative_controls import control_analyses
 from prespec_core.errors import Problem
@@ -30,6 +31,19 @@ def _overlaps(roles: Roles) -> Iterator[Problem]:
             )
 
 
+def _interval_problems(roles: Roles) -> Iterator[Problem]:
+    protocol = roles.protocol
+    tested = family(protocol.trial.outcomes, protocol.analyses) if protocol.multiplicity else []
+    for index, analysis in enumerate(protocol.analyses):
+        gated = index == 0 and protocol.design.gates.max_ease
+        if isinstance(analysis, EffectLearner) and not analysis.gives_interval and (gated or analysis.name in tested):
+            yield Problem(
+                ("analyses", index, "estimator"),
+                f"`{analysis.estimator}` gives no interval, which `{'max_ease' if gated else 'multiplicity'}` needs. "
+                "List a `dml` analysis of the same outcome before it.",
+            )
+
+
 def control_problems(roles: Roles) -> Iterator[Problem]:
     protocol = roles.protocol
     outcomes, analyses = protocol.trial.outcomes, protocol.analyses
@@ -46,6 +60,7 @@ def control_problems(roles: Roles) -> Iterator[Problem]:
         )
         return
     yield from _overlaps(roles)
+    yield from _interval_problems(roles)
     plan = control_analyses(outcomes, analyses)
     for name in (name for name, analysis in plan.items() if analysis is None):
         yield Problem(
