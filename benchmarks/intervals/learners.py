@@ -71,6 +71,6 @@ EXPERIMENTS = [
         "slow learners",
         protocol(RIGHT, [analysis("dml", "random_forest"), analysis("dml", "neural_network")]),
         world,
-        10,
+        30,
     ),
 ]
