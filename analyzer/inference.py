@@ -6,6 +6,7 @@ back through the outcome models to the weights, and through the weights to their
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any, Literal, Protocol
@@ -73,12 +74,16 @@ class Estimate(BaseModel):
     adjusted_p_value: float | None = None  # by the protocol's multiplicity rule
 
 
-def influence_values(means: ArmMeans, frozen: FrozenDesign) -> Floats:
-    """Scaled so that a mean's variance is the sum of their squares."""
-    by_log_weight = list(means.by_log_weight)
+def influence_values(means: ArmMeans, frozen: FrozenDesign, combinations: Floats | None = None) -> Floats:
+    """Of the means, or of these linear combinations of them. A variance is the sum of their squares."""
+
+    def combined(slopes: Floats) -> Floats:  # done first, so that fewer rows are carried through the models
+        return slopes if combinations is None else combinations @ slopes
+
+    by_log_weight = [(weights, combined(slopes)) for weights, slopes in means.by_log_weight]
     for predictions, slopes in means.by_prediction:
         # A regression's units enter it as their weights do.
-        by_log_weight.append((predictions.weights or Weights(np.ones(0)), predictions.correction(slopes)))
+        by_log_weight.append((predictions.weights or Weights(np.ones(0)), combined(predictions.correction(slopes))))
     influence = np.zeros(np.add(by_log_weight[0][1].shape, (0, frozen.outside_size)))
 
     def add(part: Floats) -> None:
@@ -93,7 +98,7 @@ def influence_values(means: ArmMeans, frozen: FrozenDesign) -> Floats:
     for equations, slopes in by_model.values():
         add(equations.correction(slopes))
     if means.by_log_odds is not None:
-        add(frozen.through_scores(means.by_log_odds))
+        add(frozen.through_scores(combined(means.by_log_odds)))
     return influence
 
 
@@ -175,16 +180,22 @@ def effects_of(means: ArmMeans, measure: Measure) -> tuple[Floats, Floats]:
 
 def contrasts(means: ArmMeans, measure: Measure, sample: Sample) -> list[Estimate]:
     """Each later arm against the first."""
+    if sample.is_dry_run and sample.frozen.size > MOST_UNITS_DRY_IN_FULL:
+        # Every model has been fitted by now. Their share of the error matters only if the rest of it is nothing.
+        fixed = [(Weights(one.values), by) for one, by in means.by_log_weight]
+        with suppress(Refusal):
+            return _contrasts(replace(means, by_log_weight=fixed, by_prediction=[]), measure, sample)
+    return _contrasts(means, measure, sample)
+
+
+def _contrasts(means: ArmMeans, measure: Measure, sample: Sample) -> list[Estimate]:
     frozen, (effects, slopes) = sample.frozen, effects_of(means, measure)
-    if sample.is_dry_run and frozen.size > MOST_UNITS_DRY_IN_FULL:
-        # The weights' own models are the design's, and have been fitted. Only their share of the error is left out.
-        means = replace(means, by_log_weight=[(Weights(one.values), by) for one, by in means.by_log_weight])
     own, everyone = frozen.dependence.variance, sample.layers[0]
     whole = own and frozen.clusters is None and not np.isnan(everyone).any()
     if own and whole and means.are_weighted_means and np.array_equal(sample.members, frozen.design.kept):
         variances = [own(everyone, slopes[0])]
     else:
-        variances = [covariance(row[None], frozen)[0, 0] for row in slopes @ influence_values(means, frozen)]
+        variances = [covariance(row[None], frozen)[0, 0] for row in influence_values(means, frozen, slopes)]
     errors = np.sqrt(variances)
     errors[errors <= 1e-12 * np.abs(slopes * means.values).max(axis=1)] = 0  # rounding alone
     freedom = means.freedom or degrees_of_freedom(sample)

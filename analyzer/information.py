@@ -8,17 +8,19 @@ from prespec_core.errors import Refusal
 
 
 def require_information(sample: Sample, analysis: Estimator) -> None:
-    name, observed = sample.outcome.column, sample.values[sample.observed]
+    name, ranges = sample.outcome.column, []
     for arm, units in zip(sample.frozen.cohort.arm_names, sample.arms, strict=True):
-        values = sample.values[sample.observed & units]
+        values = np.compress(sample.observed & units, sample.values)
         if values.size < 2:
             raise Refusal(f"Fewer than two units of the arm `{arm}` are left to analyse, too few for a variance.")
         undefined_at = {"ratio": (0,), "odds_ratio": (0, 1)}.get(analysis.measure, ())
         if sample.outcome.type == "binary" and analysis.compares_arms and values.mean() in undefined_at:
             which = "Every" if values[0] else "No"
             raise Refusal(f"{which} unit of the arm `{arm}` has the event `{name}`, so this ratio does not exist.")
-    if observed.min() == observed.max() and sample.outcome.type != "time_to_event":
+        ranges.append((values.min(), values.max()))
+    if sample.outcome.type == "time_to_event":
+        return
+    if not np.ptp(ranges):
         raise Refusal(f"`{name}` is the same for every unit, so there is nothing to estimate.")
-    varies = any(np.ptp(sample.values[sample.observed & units]) for units in sample.arms)
-    if not varies and analysis.compares_arms and sample.outcome.type != "time_to_event":
+    if analysis.compares_arms and not np.ptp(ranges, axis=1).any():
         raise Refusal(f"`{name}` does not vary within any arm, so the variance is zero and there is no interval.")

@@ -1,17 +1,25 @@
 """Regressions of the outcome, and each arm's predictions from them."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from analyzer.sample import Sample, Weights
+from analyzer.sample import FrozenDesign, Sample, Weights
 from prespec_core.arrays import Flags, Floats, expit
 from prespec_core.columns import Columns, Rows, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.model_matrix import ModelMatrix
-from prespec_core.regression import Fit, fit_linear, fit_logistic
+from prespec_core.regression import Fit, LeastSquares, fit_logistic
 from prespec_core.terms import Terms
 from prespec_core.wording import count, names
+
+REGRESSIONS_KEPT = 4
+
+
+def _mean(fit: Fit, matrix: ModelMatrix, logistic: bool) -> Floats:
+    linear = matrix.combine(fit.coefficients)
+    return expit(linear) if logistic else linear
 
 
 @dataclass(frozen=True)
@@ -22,8 +30,7 @@ class Model:
     residuals: Floats  # weighted
 
     def mean(self, matrix: ModelMatrix) -> Floats:
-        linear = matrix.combine(self.fit.coefficients)
-        return expit(linear) if self.logistic else linear
+        return _mean(self.fit, matrix, self.logistic)
 
     def influence(self, matrix: ModelMatrix, mean: Floats, slope: Floats) -> Floats:
         """That of its own units, on a sum with these slopes in its predictions for the matrix's units."""
@@ -31,27 +38,62 @@ class Model:
         return self.residuals * self.fit.matrix.combine(self.fit.bread @ gradient)
 
 
+class _Regression:
+    """What the regressions of different outcomes on the same units have in common."""
+
+    def __init__(self, columns: Columns, terms: Terms, units: Flags, weights: Weights | None) -> None:
+        self.terms, self.units, self.rows = terms, units, rows_where(units)
+        self.weight = None if weights is None else weights.values[self.rows]
+        self.matrix = ModelMatrix.of(terms, columns, int(np.count_nonzero(units)), self.rows)
+        self.least_squares = LeastSquares(self.matrix, self.weight)
+
+    def is_for(self, terms: Terms, units: Flags, weights: Weights | None) -> bool:
+        if terms != self.terms or (weights is None) != (self.weight is None) or not np.array_equal(units, self.units):
+            return False
+        return weights is None or self.weight is None or np.array_equal(weights.values[self.rows], self.weight)
+
+    def fit(self, values: Floats, logistic: bool) -> Fit:
+        response = values[self.rows]
+        fit = fit_logistic(self.matrix, response, self.weight) if logistic else self.least_squares.fit(response)
+        if not fit.converged:
+            raise Refusal(f"The outcome model does not converge; see {names(fit.runaway_columns())}. Use fewer terms.")
+        if fit.used.sum() >= response.size:
+            raise Refusal(
+                f"The outcome model has as many columns as units ({response.size:,}), so it leaves no residual "
+                "to measure the uncertainty by. Give the analysis fewer `terms`."
+            )
+        return fit
+
+    def model(self, fit: Fit, values: Floats, logistic: bool, fitted: Floats | None = None) -> Model:
+        """`fitted` are the fit's predictions for all of the sample's units, if they are at hand."""
+        own = _mean(fit, self.matrix, logistic) if fitted is None else fitted[self.rows]
+        residuals = values[self.rows] - own
+        return Model(fit, self.rows, logistic, residuals if self.weight is None else residuals * self.weight)
+
+
+_RECENT: WeakKeyDictionary[FrozenDesign, list[_Regression]] = WeakKeyDictionary()
+
+
+def _regression(frozen: FrozenDesign, terms: Terms, units: Flags, weights: Weights | None) -> _Regression:
+    """The dry run, the rehearsals and each outcome would otherwise solve the same equations again."""
+    recent = _RECENT.get(frozen, [])
+    if known := next((one for one in recent if one.is_for(terms, units, weights)), None):
+        return known
+    regression = _Regression(frozen.columns, terms, units, weights)
+    _RECENT[frozen] = [regression, *recent][:REGRESSIONS_KEPT]
+    return regression
+
+
 def fit_outcome(sample: Sample, terms: Terms, units: Flags, weights: Weights | None, logistic: bool) -> Model:
-    return fit_model(sample.values, sample.frozen.columns, terms, units, weights, logistic)
+    regression = _regression(sample.frozen, terms, units, weights)
+    return regression.model(regression.fit(sample.values, logistic), sample.values, logistic)
 
 
 def fit_model(
     values: Floats, columns: Columns, terms: Terms, units: Flags, weights: Weights | None, logistic: bool
 ) -> Model:
-    rows = rows_where(units)
-    response = values[rows]
-    matrix = ModelMatrix.of(terms, take(columns, rows), response.size)
-    weight = None if weights is None else weights.values[rows]
-    fit = (fit_logistic if logistic else fit_linear)(matrix, response, weight)
-    if not fit.converged:
-        raise Refusal(f"The outcome model does not converge; see {names(fit.runaway_columns())}. Use fewer terms.")
-    if fit.used.sum() >= response.size:
-        raise Refusal(
-            f"The outcome model has as many columns as units ({response.size:,}), so it leaves no residual "
-            "to measure the uncertainty by. Give the analysis fewer `terms`."
-        )
-    fitted = Model(fit, rows, logistic, response).mean(matrix)
-    return Model(fit, rows, logistic, (response - fitted) * (1 if weight is None else weight))
+    regression = _Regression(columns, terms, units, weights)
+    return regression.model(regression.fit(values, logistic), values, logistic)
 
 
 class Predictions:
@@ -72,16 +114,14 @@ class Predictions:
         needed = (population > 1e-6 * population.max())[self.rows]
         shared = None if by_arm else fit_outcome(sample, terms, sample.observed, weights, logistic)
         for arm, assigned in enumerate(assignments):
-            model = shared or fit_outcome(sample, terms, sample.observed & sample.arms[arm], weights, logistic)
-            matrix = model.fit.matrix.on({**columns, frozen.assigned: assigned}, size)
-            require_determined(
-                model.fit,
-                matrix,
-                needed,
-                "another dose" if frozen.is_dose else f"the arm `{frozen.cohort.arm_names[arm]}`",
-            )
-            self.values[arm, self.rows] = model.mean(matrix)
-            self.models.append((model, matrix))
+            if shared is None:
+                own = _regression(frozen, terms, sample.observed & sample.arms[arm], weights)
+            fit = shared.fit if shared else own.fit(sample.values, logistic)
+            matrix = fit.matrix.on({**columns, frozen.assigned: assigned}, size)
+            under = "another dose" if frozen.is_dose else f"the arm `{frozen.cohort.arm_names[arm]}`"
+            require_determined(fit, matrix, needed, under)
+            self.values[arm, self.rows] = _mean(fit, matrix, logistic)
+            self.models.append((shared or own.model(fit, sample.values, logistic, self.values[arm]), matrix))
 
     def correction(self, slopes: Floats) -> Floats:
         """Each unit's influence, through the fitting, on arm means with these slopes in the predictions."""

@@ -27,8 +27,10 @@ from designer.panel.pooling import LeadTest
 from prespec_core.arrays import Floats, guarded_arithmetic
 from prespec_core.errors import PrespecError
 from prespec_core.native_threads import reproducible_arithmetic
-from prespec_core.parallel import share_out
+from prespec_core.parallel import share_out, thread_count
 from prespec_core.progress import announce
+
+MOST_UNITS_AT_ONCE = 8_000_000  # over all the outcomes that are in hand, which bounds the memory
 
 
 class ArmOutcome(BaseModel):
@@ -88,7 +90,7 @@ class Result(BaseModel):
 
 
 def _arm_outcome(sample: Sample, arm: int) -> ArmOutcome:
-    values = sample.values[sample.observed & sample.arms[arm]]
+    values = np.compress(sample.observed & sample.arms[arm], sample.values)
     kept = np.count_nonzero(sample.members & sample.arms[arm])
     has_mean = values.size and sample.outcome.type != "time_to_event"  # censored times have none
     name, crude_mean = sample.frozen.cohort.arm_names[arm], values.mean() if has_mean else None
@@ -159,7 +161,8 @@ def run_analyses(
     if any(one.variance == "bootstrap" for one in analyses):
         found = [run(frozen, one) for one in work]
     else:
-        found = share_out(run, frozen, work, "Analysing the outcomes", one_at_a_time=True)
+        is_large = frozen.size * min(thread_count(), len(work)) > MOST_UNITS_AT_ONCE
+        found = share_out(run, frozen, work, "Analysing the outcomes", one_at_a_time=is_large)
     results = {name: result for some in found for name, result in some.items()}
     return {analysis.name: results[analysis.name] for analysis in analyses}
 

@@ -144,7 +144,7 @@ class Sample:
         self.layers: Floats = self.sealed[:, frozen.rows]
         self.members: Flags = frozen.design.kept
         self.observed: Flags = self.members & ~np.isnan(self.layers[0])
-        self.values: Floats = np.where(self.observed, self.layers[0], 0.0)
+        self.values: Floats = self.layers[0] if self.observed.all() else np.where(self.observed, self.layers[0], 0.0)
 
     def within(self, units: Flags) -> "Sample":
         """A subgroup, under the whole study's weights."""
@@ -187,11 +187,14 @@ class Sample:
 
     @property
     def design_weights(self) -> Weights:
-        return self.frozen.weights * self.observation_weights
+        return self._among_observed(self.frozen.weights)
 
     @property
     def propensity_weights(self) -> Weights:
-        return self.frozen.propensity_weights * self.observation_weights
+        return self._among_observed(self.frozen.propensity_weights)
+
+    def _among_observed(self, weights: Weights) -> Weights:
+        return weights if self.observed.all() else weights * self.observation_weights
 
     @property
     def population(self) -> Weights:

@@ -25,6 +25,7 @@ from prespec_core.arrays import Flags, Floats
 from prespec_core.columns import Numeric, rows_where
 from prespec_core.errors import Refusal
 from prespec_core.native_threads import reproducible_arithmetic
+from prespec_core.parallel import at_once
 from prespec_core.progress import announce
 from prespec_core.terms import Terms
 
@@ -165,11 +166,11 @@ def arrange_adjusted(completed: Completed, brief: Brief) -> Design:
 def build_adjusted(completed: Completed, brief: Brief) -> tuple[Design, DesignSummary]:
     cohort, plan, (design, built) = completed.cohort, brief.plan, _adjust(completed, brief)
     announce("Measuring balance")
-    summary = measure_design(design, completed, brief, built.first_propensity).model_copy(update=built.facts)
-    spread = brief.outcome_spread
+    summary, alone = at_once(partial(measure_design, design, completed, brief, built.first_propensity), built.alone)
+    summary, spread = summary.model_copy(update=built.facts), brief.outcome_spread
     if spread and isinstance(cohort.treatment, Numeric):
         spread /= float(cohort.treatment.values.std())
-    summary.gates = plan.gates.judge(plan.strategy, summary, built.alone(), spread, {})
+    summary.gates = plan.gates.judge(plan.strategy, summary, alone, spread, {})
     if built.bridge:
         examine_population(built.bridge, built.design.weight, plan.gates, summary)
     return design, summary

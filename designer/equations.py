@@ -36,8 +36,16 @@ class LogisticEquations:
 
     def through_log_odds(self, slopes: Floats, factor: Floats | Flags) -> Floats:
         """The same for estimates whose slopes in the model's log odds are `slopes` times `factor`."""
+        gradients = self.matrix.total_of_products(
+            lambda block, rows: (block @ (slopes[:, self._places(rows)] * factor[rows]).T,)
+        )[0]
+        own = self.matrix.combine(gradients.T @ self._bread)
+        own *= self.response - self.chance
+        if isinstance(self.rows, slice):
+            return own
         influence = np.zeros_like(slopes)
-        by_log_odds = slopes[:, self.rows] * factor
-        gradients = self.matrix.project(by_log_odds)
-        influence[:, self.rows] = self.matrix.combine(gradients @ self._bread) * (self.response - self.chance)
+        influence[:, self.rows] = own
         return influence
+
+    def _places(self, rows: slice) -> Rows:
+        return rows if isinstance(self.rows, slice) else self.rows[rows]

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import sys
 
 import typer
@@ -43,6 +44,8 @@ for function in (
 
 
 def main() -> None:
+    # BLAS is held to one thread wherever it is used, and its others would spin for a while after they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # loading the libraries makes many objects and little garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -58,7 +58,7 @@ class Study:
 
         self.latest, self._written, target = None, {}, self._target
         opening = (
-            registered(target.load(), self.store, optional_path(key))
+            registered(target.load(), self.store, optional_path(key), will_design=step == "run")
             if edits == "register"
             else existing(target.name, self.store, "read" if edits == "ignore" else "write")
         )

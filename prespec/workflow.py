@@ -27,12 +27,12 @@ BUNDLE_COMMENT = b"a prespec bundle"
 
 
 @contextmanager
-def registered(file: ProtocolFile, store: Path, custodian_key: Path | None = None) -> Iterator[Study]:
+def registered(file: ProtocolFile, store: Path, custodian_key: Path | None, *, will_design: bool) -> Iterator[Study]:
     """The study, registered or with its edits recorded. Bad input leaves no new store behind."""
     with open_store(store, "create") as opened:
         study = Study(opened, file.protocol.study)
         try:
-            register(study, file, custodian_key)
+            register(study, file, custodian_key, will_design=will_design)
         except CreatedMeanwhile:
             study = Study(opened, file.protocol.study)
             register(study, file, custodian_key)

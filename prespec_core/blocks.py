@@ -65,7 +65,7 @@ def combined_in_order(block: Block, coefficients: Floats) -> Floats:
         dense = combined_in_order(block.dense, coefficients[block.dense_places])
         combined: Floats = dense + block.sparse @ coefficients[block.sparse_places]
         return combined
-    block *= coefficients[:, None]
-    for row in block[1:]:
-        block[0] += row
+    block[0] *= coefficients[0]
+    for row, coefficient in zip(block[1:], coefficients[1:], strict=True):
+        block[0] += np.multiply(row, coefficient, out=row)
     return np.array(block[0])

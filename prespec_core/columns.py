@@ -10,6 +10,7 @@ import numpy as np
 from prespec_core.arrays import Flags, Integers, Numbers, spread_sample
 
 Rows = slice | Integers
+ALL = slice(None)
 Kind = Literal["numeric", "categorical"]
 
 
@@ -23,7 +24,7 @@ class Numeric:
         return Numeric(self.values[rows])
 
     def missing(self) -> Flags:
-        return np.isnan(self.values)
+        return np.isnan(self.values) if self.values.dtype.kind == "f" else np.zeros(self.values.size, bool)
 
     @cached_property
     def two_values(self) -> tuple[float, float] | None:
@@ -56,7 +57,7 @@ Columns = Mapping[str, Column]
 
 def rows_where(chosen: Flags) -> Rows:
     """A slice where it can be, because taking it copies nothing."""
-    return slice(None) if chosen.all() else np.flatnonzero(chosen)
+    return ALL if chosen.all() else np.flatnonzero(chosen)
 
 
 def take(columns: Columns, rows: Rows) -> dict[str, Column]:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from prespec_core.arrays import Floats, Integers, Numbers, spread_sample
 from prespec_core.blocks import Block, SplitBlock, combined_in_order, squared
-from prespec_core.columns import Categorical, Columns, Numeric, Rows, take
+from prespec_core.columns import ALL, Categorical, Columns, Numeric, Rows, take
 from prespec_core.errors import InputError
 from prespec_core.parallel import in_parallel
 from prespec_core.splines import NaturalSpline
@@ -45,13 +45,23 @@ class _Coding:
     spline: NaturalSpline | None = None
     origin: float = 0.0
 
-    def encode(self, columns: Columns, rows: slice) -> Numbers:
+    def encode(self, columns: Columns, rows: Rows) -> Numbers:
         if self.levels is not None:
             column = columns[self.factor.label]
             assert isinstance(column, Categorical)
-            return np.equal(column.codes[rows], self.levels)
+            return np.equal(column.codes[rows], self.levels).view(np.int8)  # which widens faster than a truth value
         values = _numbers(self.factor, columns, rows, self.origin)
         return self.spline.basis(values) if self.spline else values[None]
+
+    def write(self, columns: Columns, rows: Rows, place: Floats) -> None:
+        """A plain column goes straight to its place in a block."""
+        column = columns[self.factor.expression] if isinstance(self.factor.expression, str) else None
+        if not isinstance(column, Numeric) or self.spline:
+            place[:] = self.encode(columns, rows)
+        elif self.origin:
+            np.subtract(column.values[rows], self.origin, out=place[0], dtype=np.float64)
+        else:
+            place[0] = column.values[rows]
 
     def is_mostly_zero(self, columns: Columns) -> bool:
         if self.levels is not None:
@@ -73,7 +83,7 @@ class _Coding:
         return np.ones(units.size), units, counts[skipped:]
 
 
-def _coding(factor: Factor, columns: Columns, has_margin: bool, centred: bool) -> _Coding:
+def _coding(factor: Factor, columns: Columns, units: Rows, has_margin: bool, centred: bool) -> _Coding:
     name, _ = factor.power or (None, 0)
     column = None if name is None else columns[name]
     if isinstance(column, Categorical):
@@ -81,15 +91,16 @@ def _coding(factor: Factor, columns: Columns, has_margin: bool, centred: bool) -
         labels = tuple(f"{name}={level}" for level in column.levels[first:])
         return _Coding(factor, labels, np.arange(first, len(column.levels), dtype=column.codes.dtype)[:, None])
     if factor.spline_columns:
-        values = _numbers(factor, columns, slice(None))
+        values = _numbers(factor, columns, units)
         spline = NaturalSpline.through_quantiles(values, factor.spline_columns)
         return _Coding(factor, tuple(f"{factor.label}[{k}]" for k in range(1, spline.knots.size)), spline=spline)
-    origin = _typical(column.values) if column and centred else 0.0
+    origin = _typical(column.values, units) if column and centred else 0.0
     return _Coding(factor, (factor.label,), origin=origin)
 
 
-def _typical(values: Numbers) -> float:
-    sample = np.sort(values[spread_sample(values.size, 255)])
+def _typical(values: Numbers, units: Rows) -> float:
+    some = spread_sample(values.size, 255) if isinstance(units, slice) else units[spread_sample(units.size, 255)]
+    sample = np.sort(values[some])
     return float(sample[sample.size // 2])
 
 
@@ -102,11 +113,11 @@ def _with_all_margins(terms: Terms) -> set[Term]:
     return complete
 
 
-def _require_finite(terms: Terms, columns: Columns) -> None:
+def _require_finite(terms: Terms, columns: Columns, units: Rows = ALL) -> None:
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
         if isinstance(factor.expression, str):
             continue
-        if undefined := int(np.count_nonzero(~(np.abs(_numbers(factor, columns, slice(None))) <= LARGEST_NUMBER))):
+        if undefined := int(np.count_nonzero(~(np.abs(_numbers(factor, columns, units)) <= LARGEST_NUMBER))):
             raise InputError(
                 f"The term `{factor.label}` is undefined or infinite for {count(undefined, 'unit')}. "
                 "Change it (log(x + 1) for log(x), say), or exclude them under `trial.eligibility`."
@@ -121,42 +132,52 @@ class ModelMatrix:
     codings: tuple[tuple[_Coding, ...], ...]
     columns: Columns
     size: int
+    units: Rows = field(default_factory=lambda: ALL)  # where its units are in the columns
 
     @classmethod
-    def of(cls, terms: Terms, columns: Columns, size: int) -> "ModelMatrix":
-        """Learns knots and origins from these units.
+    def of(cls, terms: Terms, columns: Columns, size: int, units: Rows = ALL) -> "ModelMatrix":
+        """Learns knots and origins from these units: all of the columns', or the `size` that `units` lists.
 
         A column is shifted to a typical value wherever the model's lower-order terms absorb the
         shift, so a large offset costs no precision and changes no prediction.
         """
-        _require_finite(terms, columns)
+        _require_finite(terms, columns, units)
         present, complete = {*terms, Term.of([])}, _with_all_margins(terms)
         codings = tuple(
             tuple(
-                _coding(factor, columns, term.lowered(factor) in present, term in complete) for factor in term.factors
+                _coding(factor, columns, units, term.lowered(factor) in present, term in complete)
+                for factor in term.factors
             )
             for term in terms
         )
-        widths = [math.prod(len(coding.labels) for coding in term) for term in codings]
+        matrix = cls(terms, codings, {name: columns[name] for name in variables_in(terms)}, size, units)
+        widths = matrix.widths
         if sum(widths) > MOST_COLUMNS:
             raise InputError(
                 f"The model has {sum(widths):,} columns, and the limit is {MOST_COLUMNS:,}. The widest term is "
                 f"`{terms[widths.index(max(widths))].label}`, with {max(widths):,}. Merge levels or drop terms."
             )
-        return cls(terms, codings, {name: columns[name] for name in variables_in(terms)}, size)
+        return matrix if sum(widths) + 1 < FEWEST_SPARSE_COLUMNS or isinstance(units, slice) else matrix.take(ALL)
 
     def on(self, columns: Columns, size: int) -> "ModelMatrix":
         """The same columns for other units."""
         _require_finite(self.terms, columns)
-        return replace(self, columns=columns, size=size)
+        return replace(self, columns=columns, size=size, units=ALL)
 
     def take(self, rows: slice) -> "ModelMatrix":
-        return replace(self, columns=take(self.columns, rows), size=len(range(self.size)[rows]))
+        """With columns of its own, since scattered values are slow to read in every pass."""
+        places = np.arange(*rows.indices(self.size)) if isinstance(self.units, slice) else self.units[rows]
+        return replace(self, columns=take(self.columns, places), size=places.size, units=ALL)
 
     @cached_property
     def labels(self) -> list[str]:
         products = (itertools.product(*(coding.labels for coding in term)) for term in self.codings)
         return ["(intercept)", *(":".join(parts) for product in products for parts in product)]
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """Each term's number of columns."""
+        return [math.prod(len(coding.labels) for coding in term) for term in self.codings]
 
     @property
     def origins(self) -> list[float]:
@@ -165,17 +186,21 @@ class ModelMatrix:
 
     def block(self, rows: slice) -> Floats:
         block = np.empty((len(self.labels), rows.stop - rows.start))
-        block[0], filled = 1, 1
-        for first, *others in self.codings:
-            part = first.encode(self.columns, rows)
-            for coding in others:
-                part = (part[:, None] * coding.encode(self.columns, rows)).reshape(-1, block.shape[1])
-            block[filled : filled + len(part)] = part
-            filled += len(part)
+        block[0], filled, units = 1, 1, rows if isinstance(self.units, slice) else self.units[rows]
+        for (first, *others), width in zip(self.codings, self.widths, strict=True):
+            if others:
+                part = first.encode(self.columns, units)
+                for coding in others:
+                    part = (part[:, None] * coding.encode(self.columns, units)).reshape(-1, block.shape[1])
+                block[filled : filled + width] = part
+            else:
+                first.write(self.columns, units, block[filled : filled + width])
+            filled += width
         return block
 
     def _blocks(self, step: int | None = None) -> list[slice]:
-        step = step or BLOCK_ROWS * (2 if len(self.labels) <= 64 else 1)
+        # Longer blocks cost less a unit, as long as they fit in the cache and there are enough to share out.
+        step = step or BLOCK_ROWS * (1 if len(self.labels) > 64 else 4 if self.size > 64 * BLOCK_ROWS else 2)
         return [slice(start, min(start + step, self.size)) for start in range(0, self.size, step)]
 
     @cached_property
@@ -183,8 +208,7 @@ class ModelMatrix:
         if len(self.labels) < FEWEST_SPARSE_COLUMNS:
             return None
         is_sparse = [not others and first.is_mostly_zero(self.columns) for first, *others in self.codings]
-        widths = [math.prod(len(coding.labels) for coding in term) for term in self.codings]
-        flags = np.repeat([False, *is_sparse], [1, *widths])
+        flags = np.repeat([False, *is_sparse], [1, *self.widths])
         if flags.sum() < FEWEST_SPARSE_COLUMNS:
             return None
         from scipy.sparse import csc_array
@@ -215,11 +239,20 @@ class ModelMatrix:
 
     def combine(self, coefficients: Floats) -> Floats:
         """X b, for one vector of coefficients or a row of them each."""
-        return np.concatenate(list(self._over_blocks(lambda block, _: coefficients @ block)), axis=-1)
+        return self._filled(coefficients.shape[:-1], lambda block: coefficients @ block)
 
     def combine_keeping_ties(self, coefficients: Floats) -> Floats:
         """X b, with equal rows giving equal bits."""
-        return np.concatenate(list(self._over_blocks(lambda block, _: combined_in_order(block, coefficients))))
+        return self._filled((), lambda block: combined_in_order(block, coefficients))
+
+    def _filled(self, shape: tuple[int, ...], function: Callable[[Block], Floats]) -> Floats:
+        values = np.empty((*shape, self.size))
+
+        def fill(block: Block, rows: slice) -> None:
+            values[..., rows] = function(block)
+
+        list(self._over_blocks(fill))
+        return values
 
     def project(self, values: Floats) -> Floats:
         """X' v, for one vector of values or a row of them each."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from prespec_core.errors import InputError
 from prespec_core.progress import announce, listening
@@ -16,6 +16,7 @@ SECONDS_BETWEEN_COUNTS = 2
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 Cluster = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any]]
 """From a function, its shared data and the items, to the results in the items' order."""
 
@@ -46,6 +47,12 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         yield from pool.map(as_here(function), work)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def at_once(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """Two unlike tasks, neither of which keeps every core busy. If both fail, the first one's error is raised."""
+    one, other = in_parallel(lambda task: task(), [first, second])
+    return cast(Result, one), cast(Other, other)
 
 
 @contextmanager

@@ -13,9 +13,10 @@ from prespec_core.linear_algebra import independent_columns, inverse, null_direc
 from prespec_core.model_matrix import ModelMatrix
 
 MOST_PASSES = 100
-PILOT_ROWS = 50_000
+FEWEST_PILOT_ROWS, PILOT_EVENTS_A_COLUMN = 5000, 25
 # Newton's decrement a unit. The step that falls below it is still taken, which squares the error.
 CONVERGED_BELOW = 1e-11
+SETTLED_BELOW, FAR_FROM_THE_MAXIMUM = 1e-16, 0.1  # the same, where steps do not square the error
 # At a finite maximum the last step moves no unit this far; a separated unit's log odds move by about 1.
 RUNAWAY_STEP = 0.1
 
@@ -49,21 +50,39 @@ class Fit:
         return [self.matrix.labels[column] for column in order if reach[column] > 0.05 * reach.max()]
 
 
+class LeastSquares:
+    """The normal equations of one matrix and one set of weights, which any number of responses share."""
+
+    def __init__(self, matrix: ModelMatrix, weights: Floats | None = None) -> None:
+        self.matrix, self.weights = matrix, weights
+        self._solved: tuple[Flags, Floats, Floats, bool] | None = None
+
+    def fit(self, response: Floats) -> Fit:
+        matrix, weights, level, solved = self.matrix, self.weights, response.mean(), self._solved
+        target = response - level if weights is None else (response - level) * weights
+
+        def of_block(block: Block, rows: slice) -> tuple[Floats, ...]:
+            moments, weight = block @ target[rows], None if weights is None else weights[rows]
+            return (moments,) if solved else (moments, cross_products(block, weight))
+
+        moments, *grams = matrix.total_of_products(of_block)
+        self._solved = used, bread, undetermined, is_delicate = solved or self._solve(*grams)
+        coefficients = bread @ moments
+        if is_delicate:  # nearly collinear columns cost the normal equations digits, which one more step wins back
+            fitted = matrix.combine(coefficients) * (1 if weights is None else weights)
+            coefficients += bread @ matrix.project(target - fitted)
+        coefficients[0] += level
+        return Fit(matrix, coefficients, used, bread, undetermined)
+
+    @staticmethod
+    def _solve(gram: Floats) -> tuple[Flags, Floats, Floats, bool]:
+        used = independent_columns(gram)
+        bread = inverse(gram, used)
+        return used, bread, null_directions(gram, used), (np.diag(bread) * np.diag(gram)).max() > 1e6
+
+
 def fit_linear(matrix: ModelMatrix, response: Floats, weights: Floats | None = None) -> Fit:
-    level = response.mean()
-    target = (response - level) * (1 if weights is None else weights)
-    moments, gram = matrix.total_of_products(
-        lambda block, rows: (block @ target[rows], cross_products(block, None if weights is None else weights[rows]))
-    )
-    used = independent_columns(gram)
-    bread = inverse(gram, used)
-    coefficients = bread @ moments
-    if (np.diag(bread) * np.diag(gram)).max() > 1e6:
-        # Nearly collinear columns cost the normal equations digits, which one more step wins back.
-        fitted = matrix.combine(coefficients) * (1 if weights is None else weights)
-        coefficients += bread @ matrix.project(target - fitted)
-    coefficients[0] += level
-    return Fit(matrix, coefficients, used, bread, null_directions(gram, used))
+    return LeastSquares(matrix, weights).fit(response)
 
 
 class Likelihood(NamedTuple):
@@ -86,16 +105,55 @@ def _likelihood(matrix: ModelMatrix, response: Numbers, weights: Floats | None, 
 
 def _pilot(matrix: ModelMatrix, response: Numbers, weights: Floats | None) -> Fit | None:
     """A fit on a sample, which saves half of the passes over a large cohort."""
-    if matrix.size <= 2 * PILOT_ROWS:
+    share = float(np.mean(response[spread_sample(matrix.size, 100_000)]))
+    enough = PILOT_EVENTS_A_COLUMN * len(matrix.labels) / max(min(share, 1 - share), 1 / matrix.size)
+    size = max(int(enough), FEWEST_PILOT_ROWS, matrix.size // 16)
+    if matrix.size < 4 * size:
         return None
-    rows = spread_sample(matrix.size, PILOT_ROWS)
+    rows = spread_sample(matrix.size, size)
     pilot = fit_logistic(matrix.take(rows), response[rows], None if weights is None else weights[rows])
     return pilot if pilot.converged and not pilot.separated().any() else None
 
 
+def _refined(matrix: ModelMatrix, response: Numbers, pilot: Fit) -> Floats | None:
+    """The maximum, by steps that mostly reuse an earlier information matrix. None if they make poor progress."""
+    at, bread = pilot.coefficients, pilot.bread * (pilot.matrix.size / matrix.size)
+    previous, is_stale = np.inf, False
+
+    def of_block(block: Block, rows: slice) -> tuple[Floats, ...]:
+        chance = expit(at @ block)
+        score = block @ (response[rows] - chance)
+        return (score, cross_products(block, chance * (1 - chance))) if is_stale else (score,)
+
+    for number in range(MOST_PASSES):
+        score, *information = matrix.total_of_products(of_block)
+        bread = inverse(information[0]) if information else bread
+        step = bread @ score
+        decrement, at = float(step @ score) / matrix.size, at + step
+        if not decrement < min(previous / 2, FAR_FROM_THE_MAXIMUM):
+            return None
+        # The step that was just taken shrinks the decrement by at least as much as the one before it did.
+        if number > 1 and decrement * decrement / previous < SETTLED_BELOW:
+            return at
+        previous, is_stale = decrement, not number or decrement > previous / 30
+    return None
+
+
+def fit_chances(matrix: ModelMatrix, response: Numbers) -> Fit:
+    """A logistic fit whose `bread` is not to be used, which lets a large cohort's take less time."""
+    pilot = _pilot(matrix, response, None)
+    # If a sample has a finite maximum and no redundant column, so has the whole.
+    if pilot and pilot.used.all() and (coefficients := _refined(matrix, response, pilot)) is not None:
+        return Fit(matrix, coefficients, pilot.used, np.zeros((0, 0)), pilot.undetermined)
+    return _by_newton(matrix, response, None, pilot)
+
+
 def fit_logistic(matrix: ModelMatrix, response: Numbers, weights: Floats | None = None) -> Fit:
+    return _by_newton(matrix, response, weights, _pilot(matrix, response, weights))
+
+
+def _by_newton(matrix: ModelMatrix, response: Numbers, weights: Floats | None, pilot: Fit | None) -> Fit:
     coefficients = np.zeros(len(matrix.labels))
-    pilot = _pilot(matrix, response, weights)
     if pilot and pilot.used.all():
         used, undetermined, here = pilot.used, pilot.undetermined, None
     else:

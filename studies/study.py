@@ -1,6 +1,6 @@
 """One study in an open store, with what has been loaded of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -20,9 +20,11 @@ from studies.custody.key_file import KeyFile, beside
 from studies.custody.vault import open_outcomes
 from studies.intake.units import Units, assemble_units
 from studies.protocol.roles import Roles
-from studies.record.events import Artefact, Event, Refused
+from studies.record.events import Artefact, Designed, Event, Refused
 from studies.record.history import History, Version, read_histories
-from studies.record.store import Store
+from studies.record.store import Store, Tables
+
+Draft = tuple[Designed, pl.DataFrame]
 
 
 class Study:
@@ -32,6 +34,7 @@ class Study:
         self._tables: dict[str, pl.DataFrame] = {}
         self._units: dict[int, Units] = {}
         self._frozen: dict[int, FrozenDesign] = {}
+        self.draft: Draft | PrespecError | None = None  # of the first design, built while the registration was stored
 
     @property
     def is_registered(self) -> bool:
@@ -56,13 +59,11 @@ class Study:
     def current(self) -> Version:
         return self.history.current
 
-    def record(
-        self, events: Sequence[Event], tables: Mapping[str, pl.DataFrame] | None = None, units: Units | None = None
-    ) -> None:
+    def record(self, events: Sequence[Event], tables: Tables = (), units: Units | None = None) -> None:
         """`units` are the new version's, if they are at hand."""
         self.store.append(self.name, events, tables)
         self.histories = read_histories(self.store.chain)
-        self._tables |= tables or {}
+        self._tables |= {artefact.table: frame for artefact, frame in tables}
         if units:
             self._units[self.current.number] = units
 
@@ -124,7 +125,8 @@ class Study:
         opened = open_outcomes(
             self.table(registered.vault), keys, registered.seal.baseline_digest, self.table(registered.baseline).height
         )
-        return {name: values.take(self.units(version).stored_rows, axis=1) for name, values in opened.items()}
+        rows = self.units(version).stored_rows
+        return {name: one if one.shape[1] == rows.size else one.take(rows, axis=1) for name, one in opened.items()}
 
     def estimate(self, version: Version) -> dict[str, Result]:
         protocol, outcomes = version.protocol, self.outcomes(version)

@@ -8,11 +8,11 @@ from scipy.special import expit
 from designer.adjustment.base import Candidates
 from designer.adjustment.cbps import Cbps
 from designer.adjustment.entropy_balancing import EntropyBalancing
+from designer.adjustment.tilting import PILOT_ROWS
 from designer.cohort import Cohort
 from designer.estimand import Estimand
 from prespec_core.columns import Categorical, Numeric
 from prespec_core.errors import Refusal
-from prespec_core.regression import PILOT_ROWS
 from prespec_core.terms import main_effects
 from tests import oracle
 from tests.support import cohort

@@ -176,7 +176,7 @@ def test_ids_and_codes_keep_their_leading_zeros(here):
 
 def test_only_the_named_columns_are_stored(here):
     here.ask("register", here.write(data__keep=["income"]))
-    stored = here.sql("SELECT column_name FROM duckdb_columns() WHERE table_name LIKE 'baseline%'")
+    stored = here.sql("SELECT column_name FROM duckdb_columns() WHERE table_name SIMILAR TO 'baseline_[0-9a-f]+'")
     assert {name for (name,) in stored} == {"person", "drug", "age", "smoker", "site", "income"}
 
 

@@ -18,7 +18,7 @@ def matrix_of(formula, **columns):
 def test_a_large_logistic_fit_solves_its_score_equations(rare_units):
     """Past the size at which a pilot is fitted, also where the pilot's sample misses a rare column."""
     random = np.random.default_rng(rare_units)
-    size = 2 * regression.PILOT_ROWS + 1001
+    size = 101_001
     x, weights, rare = random.normal(size=size), random.uniform(0.5, 2, size), np.zeros(size, np.int8)
     rare[1 : 1 + rare_units] = 1
     response = random.random(size) < expit(x - 1)

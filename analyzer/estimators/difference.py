@@ -23,7 +23,8 @@ class Difference(Estimator):
         shares = sample.arms * weights.values
         shares /= shares.sum(axis=1, keepdims=True)
         means = shares @ sample.values
-        shares *= sample.values - means[:, None]
+        for own, mean in zip(shares, means, strict=True):
+            own *= sample.values - mean
         plain = ArmMeans(means, [(weights, shares)], are_weighted_means=True)
         return replace(plain, details=lambda: {"reading": imbalance_reading(self, sample, plain)})
 

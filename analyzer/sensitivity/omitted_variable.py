@@ -47,7 +47,7 @@ class _Regressed:
         self.unexplained = float(weights @ (response - matrix.combine(self.fit.coefficients)) ** 2)
         if self.unexplained <= 1e-20 * float(weights @ response**2):
             raise Refusal("The regression fits exactly, so nothing is left for a confounder to explain.")
-        widths = [math.prod(len(coding.labels) for coding in term) for term in matrix.codings]
+        widths = matrix.widths
         self.term_of_column = np.repeat(np.arange(-1, len(widths)), [1, *widths])
 
     def strength(self, covariate: str) -> float:

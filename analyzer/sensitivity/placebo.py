@@ -19,7 +19,7 @@ from prespec_core.columns import Categorical
 from prespec_core.errors import PrespecError, Refusal
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.progress import announce, listening
-from prespec_core.regression import fit_logistic
+from prespec_core.regression import fit_chances
 
 if TYPE_CHECKING:
     from analyzer.results import Result
@@ -48,7 +48,7 @@ def _chances(frozen: FrozenDesign) -> Floats:
     if frozen.brief.plan.strategy == "randomized":
         return np.full(cohort.size, cohort.treated.mean())
     matrix = ModelMatrix.of(frozen.propensity_terms, cohort.covariates, cohort.size)
-    return expit(matrix.combine(fit_logistic(matrix, cohort.treated).coefficients))
+    return expit(matrix.combine(fit_chances(matrix, cohort.treated).coefficients))
 
 
 def _lots(cohort: Cohort) -> Integers:

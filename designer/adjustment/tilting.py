@@ -11,9 +11,10 @@ from prespec_core.columns import Categorical, rows_where
 from prespec_core.errors import Refusal
 from prespec_core.linear_algebra import independent_columns, inverse, null_directions
 from prespec_core.model_matrix import ModelMatrix
-from prespec_core.regression import PILOT_ROWS, Fit, Likelihood, maximize
+from prespec_core.regression import Fit, Likelihood, maximize
 from prespec_core.wording import count, join, names
 
+PILOT_ROWS = 50_000
 BALANCED_WITHIN = 1e-6  # standard deviations
 # The objective's maximum is about the mean log weight, so one that climbs past this for each unit has none.
 UNBOUNDED_ABOVE = 100

@@ -15,7 +15,7 @@ from designer.plan import Brief
 from designer.summary import Arm, DesignSummary, Dropped
 from prespec_core.arrays import Floats
 from prespec_core.columns import Numeric, rows_where
-from prespec_core.parallel import in_parallel
+from prespec_core.parallel import at_once, in_parallel
 
 
 def _population(kept: int, whole: int, estimand: Estimand) -> str:
@@ -26,7 +26,7 @@ def _population(kept: int, whole: int, estimand: Estimand) -> str:
 
 def _count(design: Design, completed: Completed, balance: dict[str, Balance], estimand: Estimand) -> DesignSummary:
     arm, names = completed.eligible_arms, completed.cohort.arm_names
-    counts = np.bincount(len(names) * design.fate.astype(np.intp) + arm, minlength=len(names) * len(Fate)).reshape(
+    counts = np.bincount(len(names) * design.fate.astype(np.int32) + arm, minlength=len(names) * len(Fate)).reshape(
         len(Fate), -1
     )
     members = counts.sum(axis=1) if estimand.focal_arm is None else counts[:, int(estimand.focal_arm)]
@@ -37,7 +37,7 @@ def _count(design: Design, completed: Completed, balance: dict[str, Balance], es
                 name=name,
                 eligible=counts[:, code].sum(),
                 kept=counts[Fate.KEPT, code],
-                ess=effective_size(design.weight[arm == code]),
+                ess=effective_size(np.compress(arm == code, design.weight)),
             )
             for code, name in enumerate(names)
         ],
@@ -93,11 +93,14 @@ def measure_design(
     population = brief.estimand.population(cohort.treated, measured.propensity) * measured.kept
     balance = measure_balance(cohort, measured.weight, population, brief.estimand)
     summary = _count(design, completed, balance, brief.estimand)
-    _add_shapes(summary, cohort, measured.weight, brief)
-    _add_groups(summary, completed, measured, brief)
-    summary.weights = weight_histogram(cohort, measured.weight)
-    if first_propensity is not None:
-        summary.overlap = bin_overlap(cohort, first_propensity, measured.weight)
-        summary.equipoise = equipoise(cohort, first_propensity)
-        summary.without_counterpart = without_counterpart(cohort, first_propensity, balance)
+
+    def add_the_rest() -> None:
+        _add_groups(summary, completed, measured, brief)
+        summary.weights = weight_histogram(cohort, measured.weight)
+        if first_propensity is not None:
+            summary.overlap = bin_overlap(cohort, first_propensity, measured.weight)
+            summary.equipoise = equipoise(cohort, first_propensity)
+            summary.without_counterpart = without_counterpart(cohort, first_propensity, balance)
+
+    at_once(lambda: _add_shapes(summary, cohort, measured.weight, brief), add_the_rest)
     return summary

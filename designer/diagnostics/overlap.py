@@ -81,8 +81,8 @@ def without_counterpart(cohort: Cohort, propensity: Floats, balance: dict[str, B
     """A sentence for each arm that reaches past the other's scores."""
     treated, sentences = cohort.treated, []
     for other_arm, noun, others, side, outside in (
-        (0, "treated unit", "controls", "above", propensity > propensity[~treated].max()),
-        (1, "control", "treated", "below", propensity < propensity[treated].min()),
+        (0, "treated unit", "controls", "above", propensity > np.compress(~treated, propensity).max()),
+        (1, "control", "treated", "below", propensity < np.compress(treated, propensity).min()),
     ):
         if (units := np.flatnonzero(outside)).size:
             sentence = f"{count(units.size, noun)} scored {side} all of the {others}."

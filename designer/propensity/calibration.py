@@ -7,7 +7,7 @@ from designer.estimand import Estimand
 from prespec_core.arrays import Flags, Floats, Numbers, expit
 from prespec_core.columns import Numeric
 from prespec_core.model_matrix import ModelMatrix
-from prespec_core.regression import fit_logistic
+from prespec_core.regression import fit_chances
 from prespec_core.terms import Terms, main_effects
 
 LEARNED = "`learned log odds`"  # no column of a formula can have this name
@@ -21,9 +21,9 @@ def calibrated(learned: Floats, cohort: Cohort, terms: Terms) -> tuple[Floats, b
     negative coefficient. Keeping that would let each unit's own treatment back into its score.
     """
     columns = {**cohort.covariates, LEARNED: Numeric(np.clip(learned, -LARGEST_LEARNED, LARGEST_LEARNED))}
-    fit = fit_logistic(ModelMatrix.of((*terms, *main_effects([LEARNED])), columns, cohort.size), cohort.treated)
+    fit = fit_chances(ModelMatrix.of((*terms, *main_effects([LEARNED])), columns, cohort.size), cohort.treated)
     if not (useful := bool(fit.coefficients[-1] > 0)):
-        fit = fit_logistic(ModelMatrix.of(terms, columns, cohort.size), cohort.treated)
+        fit = fit_chances(ModelMatrix.of(terms, columns, cohort.size), cohort.treated)
     return fit.matrix.combine_keeping_ties(fit.coefficients), useful
 
 

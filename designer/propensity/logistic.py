@@ -9,7 +9,7 @@ from designer.propensity.base import PropensityModel, Scores, Task
 from prespec_core.arrays import Floats
 from prespec_core.errors import Refusal
 from prespec_core.model_matrix import ModelMatrix
-from prespec_core.regression import Fit, fit_logistic
+from prespec_core.regression import Fit, fit_chances
 from prespec_core.wording import names
 
 
@@ -35,7 +35,7 @@ class Logistic(PropensityModel):
     def fit(self, task: Task) -> Scores:
         cohort = task.cohort
         matrix = ModelMatrix.of(task.terms, cohort.covariates, cohort.size)
-        fit = fit_logistic(matrix, cohort.treated)
+        fit = fit_chances(matrix, cohort.treated)
         require_convergence(fit)
         separated = fit.separated()
         separating = fit.runaway_columns() if separated.any() else []

@@ -30,8 +30,9 @@ def seal_outcomes(outcomes: Mapping[str, Floats], keys: Mapping[str, str], basel
     for name, layers in outcomes.items():
         cipher, values = AESGCM(bytes.fromhex(keys[name])), layers.ravel()
         for part, start in enumerate(range(0, values.size, UNITS_IN_A_PART)):
-            nonce, plain = (os.urandom(NONCE_BYTES), values[start : start + UNITS_IN_A_PART].astype("<f8").tobytes())
-            rows.append((name, part, nonce + cipher.encrypt(nonce, plain, _context(baseline_digest, name, part))))
+            nonce, plain = os.urandom(NONCE_BYTES), np.ascontiguousarray(values[start : start + UNITS_IN_A_PART], "<f8")
+            context = _context(baseline_digest, name, part)
+            rows.append((name, part, nonce + cipher.encrypt(nonce, plain.data.cast("B"), context)))
     return pl.DataFrame(rows, {"outcome": pl.String, "part": pl.Int64, "ciphertext": pl.Binary}, orient="row")
 
 
@@ -42,7 +43,7 @@ def open_outcomes(vault: pl.DataFrame, keys: Mapping[str, str], baseline_digest:
         if name in keys:
             try:
                 cipher, context = AESGCM(bytes.fromhex(keys[name])), _context(baseline_digest, name, part)
-                parts[name].append(cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], context))
+                parts[name].append(cipher.decrypt(sealed[:NONCE_BYTES], memoryview(sealed)[NONCE_BYTES:], context))
             except (InvalidTag, ValueError):
                 raise damaged(f"the sealed outcome `{name}` does not open with its key") from None
     return {name: np.frombuffer(b"".join(plain), "<f8").reshape(-1, units) for name, plain in parts.items()}

@@ -14,7 +14,7 @@ from studies.intake.formats import opened
 from studies.intake.formats.base import Cells, is_number
 from studies.intake.readings import as_values
 from studies.intake.source import Origin
-from studies.intake.values import has_leading_zeros, plain
+from studies.intake.values import GAP_WORDS, has_leading_zeros, plain
 from studies.protocol.data import Source
 from studies.protocol.messages import explain
 
@@ -105,7 +105,7 @@ def _column_line(column: pl.Series, labelled: bool) -> str:
 
 def _no_header(source: Origin, settings: Source) -> InputError:
     return InputError(
-        f"{source} seems to have no header: its first full row looks like data. Add a row of names or, if it has "
+        f"{source} may have no header: its first full row could be data. Add a row of names or, if it has "
         f"one, say where, as in {settings.setting('header_row', 1)}."
     )
 
@@ -120,9 +120,21 @@ def _named_columns(cells: Cells, settings: Source, source: Origin) -> dict[int, 
         raise _no_header(source, settings)
     read = cells.read(list(titles), ROWS_READ)
     columns = {place: column.alias(titles[place]) for place, column in zip(titles, read, strict=True)}
-    if in_doubt and 2 * sum((column == column.name).any() for column in columns.values()) >= len(columns):
+    if in_doubt and not _is_header(list(columns.values())):
         raise _no_header(source, settings)
     return columns
+
+
+def _is_word_above_values(column: pl.Series) -> bool:
+    title, cells = as_values(pl.Series([column.name])), plain(column)
+    return title.dtype == pl.String and column.name not in GAP_WORDS and as_values(cells).dtype != pl.String
+
+
+def _is_header(columns: list[pl.Series]) -> bool:
+    """Words above words prove nothing, and a word that recurs below itself is likely to be a value."""
+    recurring = sum((column == column.name).any() for column in columns)
+    named_values = sum(_is_word_above_values(column) for column in columns if (column.str.strip_chars() != "").any())
+    return named_values > 0 and recurring <= named_values
 
 
 def draft_protocol(source: Origin, protocol: Path, options: Mapping[str, object], schema: str) -> str:

@@ -102,4 +102,6 @@ def read_outcome(columns: Mapping[str, pl.Series], outcome: Outcome) -> Floats:
             "them out after the unlock) or `missing: weight` (weight the others by their chance of being observed)."
             + (" If a blank means no event, derive the outcome with COALESCE." if outcome.type == "binary" else "")
         )
-    return np.where(gaps, np.nan, values + 0.0)  # one bit pattern for a gap, and one for zero
+    values = values + 0.0  # one bit pattern for zero, and one for a gap
+    values[:, gaps] = np.nan
+    return values

@@ -15,12 +15,12 @@ from prespec_core.wording import count
 from studies.intake.copies import FEWEST_TELLING_VALUES, comparable
 from studies.intake.labels import columns_to_label
 from studies.intake.long_table import fold_periods
-from studies.intake.ordering import order_by_id, order_by_values
+from studies.intake.ordering import Reordering, order_by_id, order_by_values
 from studies.intake.outcomes import read_companion, read_outcome
 from studies.intake.sealed_rows import SealedRow, refuse_baseline_copies, refuse_copies_among_controls, sealed_rows
 from studies.intake.source import Origin, read_source
 from studies.intake.table import Table, require_unambiguous
-from studies.intake.values import as_floats, as_ids, narrowest, read_numbers
+from studies.intake.values import as_floats, as_ids, enumerated, is_within, narrowest, read_numbers
 from studies.protocol.roles import Roles
 from studies.record.digests import canonical, table_digest
 from studies.record.events import Exclusion
@@ -38,7 +38,7 @@ class Intake:
 def numeric_covariate(column: pl.Series, rows: pl.Series | None = None) -> pl.Series:
     """`rows` says where in the source each unit was, if that is known."""
     numbers, strange = read_numbers(column)
-    if numbers.dtype.is_float():
+    if numbers.dtype.is_float() and not is_within(numbers, -LARGEST_NUMBER, LARGEST_NUMBER):
         strange |= (numbers.abs() > LARGEST_NUMBER).fill_null(False)
     if strange.any():
         first = strange.arg_true()[0]
@@ -69,8 +69,9 @@ def _layers(table: Table, outcome: Outcome, roles: Roles) -> Floats:
     ]
     for name in coded:
         require_unambiguous(table.columns[name], roles)
-    later = (read_companion(table.columns[name], kind) for name, kind in companions)
-    return np.vstack([read_outcome(table.columns, outcome), *later])
+    own = read_outcome(table.columns, outcome)
+    later = [read_companion(table.columns[name], kind) for name, kind in companions]
+    return np.vstack([own, *later]) if later else own
 
 
 def split_source(path: Origin, roles: Roles) -> Intake:
@@ -91,7 +92,8 @@ def split_source(path: Origin, roles: Roles) -> Intake:
         roles,
     )
     screened, secrets = table.rows.len(), {name: roles.secret_inputs(name) for name in protocol.outcome_columns}
-    traces = {name: [trace(table.columns[one]) for one in inputs] for name, inputs in secrets.items()}
+    traced = in_parallel(lambda inputs: [trace(table.columns[one]) for one in inputs], secrets.values())
+    traces = dict(zip(secrets, traced, strict=True))
     announce("Separating the outcomes from the baseline data")
     if data.period:
         table, by_period, outcomes, screened, exclusions = fold_periods(table)
@@ -122,10 +124,19 @@ def split_source(path: Origin, roles: Roles) -> Intake:
 
     every_row = [row for rows in outcomes.values() for row in rows]
     order = order_by_id(columns[data.id]) if data.id else order_by_values([*columns.values()], every_row)
+    reordering = Reordering(order)
+    del every_row, sealed, inputs
+
     # Each column is let go as soon as it is reordered, so the cohort is never held twice.
-    baseline = pl.DataFrame(list(in_parallel(lambda name: columns.pop(name).rechunk().gather(order), list(columns))))
-    outcomes = {name: rows.take(order.to_numpy(), axis=1) for name, rows in outcomes.items()}
-    for name, rows in outcomes.items() if data.id else ():
-        if rows[0].min() != rows[0].max():
+    def reordered(name: str) -> pl.Series:
+        is_code = protocol.covariates.get(name) == "categorical" and name not in roles.structural
+        return reordering.of(enumerated(columns.pop(name)) if is_code else columns.pop(name))
+
+    def reorder_outcome(name: str) -> None:
+        outcomes[name] = rows = outcomes[name].take(order, axis=1)
+        if data.id and rows[0].min() != rows[0].max():
             traces[name].append(canonical(["outcome", table_digest(pl.DataFrame({"values": rows[0]}))]))
+
+    baseline = pl.DataFrame(list(in_parallel(reordered, list(columns))))
+    list(in_parallel(reorder_outcome, outcomes))
     return Intake(baseline, outcomes, traces, screened, exclusions)

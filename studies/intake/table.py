@@ -10,7 +10,7 @@ from prespec_core.wording import names
 from studies.arrow import ArrowStream
 from studies.intake.labels import require_right_form
 from studies.intake.readings import Mention, Reading, gaps_hidden_in, read_as, with_readings
-from studies.intake.values import GAP_WORDS, plain, read_numbers
+from studies.intake.values import GAP_WORDS, plain, read_numbers, spelt_out
 from studies.protocol.model import Criterion
 from studies.protocol.roles import Roles
 from studies.record.events import Exclusion
@@ -53,7 +53,7 @@ class Table:
 
     def _read(self, mention: Mention) -> pl.Series:
         name = self.roles.resolve(mention.column)
-        column = self.columns[name]
+        column = spelt_out(self.columns[name])
         if self.roles.protocol.covariates.get(name) == "numeric" and not (read := read_numbers(column))[1].any():
             column = read[0]
         require_right_form(column, mention, self.roles.protocol.data)

@@ -13,7 +13,7 @@ from studies.protocol.model import Dates
 
 
 def _times(column: pl.Series) -> pl.Series:
-    times = as_values(column) if column.dtype == pl.String else column
+    times = as_values(column.cast(pl.String)) if column.dtype in (pl.String, pl.Enum) else column
     if times.dtype == pl.String:
         raise InputError(
             f"Not every cell of `{column.name}` is a date like 2020-12-31, or a number. "

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -62,7 +63,7 @@ def read_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The cells as numbers, and which of them hold something else."""
     if column.dtype.is_numeric():
         return column, pl.repeat(False, column.len(), eager=True)
-    if column.dtype != pl.String:
+    if (column := spelt_out(column)).dtype != pl.String:
         return column.clear(column.len()).cast(pl.Float64), column.is_not_null()
     numbers = column.cast(pl.Float64, strict=False)
     strange = numbers.is_null() & column.is_not_null()
@@ -82,13 +83,29 @@ def is_whole(numbers: pl.Series) -> bool:
     return all(bool(((part == part.floor()) & (part.abs() < _EXACT_BELOW)).all()) for part in (numbers[:100], numbers))
 
 
+def is_within(numbers: pl.Series, least: float, most: float) -> bool:
+    low, high = cast(tuple[float | None, float], (numbers.min(), numbers.max()))
+    return low is None or (least <= low and high <= most)
+
+
 def narrowest(numbers: pl.Series) -> pl.Series:
-    small = is_whole(numbers) and bool(numbers.is_between(-128, 127).all())
+    if numbers.dtype == pl.Int8:
+        return numbers
+    small = is_whole(numbers) and is_within(numbers, -128, 127)
     return numbers.cast(pl.Int8 if small else pl.Float32 if numbers.dtype == pl.Float32 else pl.Float64)
 
 
 def as_floats(numbers: pl.Series) -> Floats:
-    return numbers.cast(pl.Float64).fill_null(np.nan).to_numpy()
+    return numbers.cast(pl.Float64).to_numpy()  # NaN for a gap
+
+
+def enumerated(column: pl.Series) -> pl.Series:
+    """Text as a category, which takes a byte or so a cell."""
+    return column.cast(pl.Enum(column.unique().drop_nulls().sort())) if column.dtype == pl.String else column
+
+
+def spelt_out(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String) if column.dtype == pl.Enum else column
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -110,6 +127,7 @@ def as_ids(column: pl.Series) -> pl.Series:
 
 def as_categorical(column: pl.Series) -> Categorical:
     """Levels that are numbers come first, in their order."""
+    column = enumerated(column)
     distinct = column.unique().drop_nulls()
     text = as_text(distinct).str.normalize("NFC")  # an accent has two encodings that look the same
     text = text.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
@@ -119,8 +137,14 @@ def as_categorical(column: pl.Series) -> Categorical:
     names = levels.unique("text").sort("number", "text", nulls_last=True)["text"]
     kind = pl.Int8 if names.len() < 128 else pl.Int32
     code_of_distinct = text.replace_strict(names, pl.int_range(names.len(), eager=True), return_dtype=kind)
-    codes = column.replace_strict(distinct, code_of_distinct, default=-1, return_dtype=kind)
-    return Categorical(codes.to_numpy(), tuple(names))
+    if column.null_count() or column.dtype not in (pl.Enum, pl.Int8):
+        codes = column.replace_strict(distinct, code_of_distinct, default=-1, return_dtype=kind).to_numpy()
+    else:  # small integers need no hashing, and a negative one counts from the end
+        keys, known = distinct.to_physical().to_numpy(), code_of_distinct.to_numpy()
+        lookup = np.zeros(max(int(keys.max(initial=0)) + 1, 256), known.dtype)
+        lookup[keys] = known
+        codes = lookup[column.to_physical().to_numpy()]
+    return Categorical(codes, tuple(names))
 
 
 def require_one_spelling(name: str, levels: Sequence[str]) -> None:

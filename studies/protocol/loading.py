@@ -22,6 +22,8 @@ from studies.protocol.roles import Roles
 if TYPE_CHECKING:
     from studies.intake.formats.frames import Frame
 
+_last_loaded: dict[str, Protocol] = {}  # by its text, which is about to be read back from the ledger
+
 
 @dataclass(frozen=True)
 class ProtocolFile:
@@ -85,12 +87,16 @@ def load_protocol(path: Path) -> ProtocolFile:
         raise _all_at_once(document, problems)
     if identification is None:
         raise Refusal(f"{path}:{document.line_of(('dag',))}: {unidentified}")
+    _last_loaded.clear()
+    _last_loaded[text] = protocol
     return ProtocolFile(path, text, roles, identification)
 
 
 @lru_cache(maxsize=64)
 def parse_protocol(text: str) -> Protocol:
     """For a protocol on record, which passed its checks when it was recorded."""
+    if loaded := _last_loaded.get(text):
+        return loaded
     document = read_document(text, "the recorded protocol")
     protocol, problems = _validate(document)
     if protocol is None or problems:

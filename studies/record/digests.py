@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -21,6 +21,10 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
 
 
+def levels_of(category: "pl.Series") -> list[str]:
+    return cast("pl.Enum", category.dtype).categories.to_list()
+
+
 def _little_endian(column: "pl.Series") -> np.ndarray:
     values = column.to_numpy()
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
@@ -37,6 +41,10 @@ def _column_digest(column: "pl.Series") -> list[str]:
     if column.dtype == pl.String:
         hasher.update(_little_endian(column.str.len_bytes().cast(pl.UInt32)).data)
         hasher.update(column.str.join("").cast(pl.Binary).item())
+    elif column.dtype == pl.Enum:  # a byte a code for up to 256 levels, and otherwise four
+        levels = levels_of(column)
+        hasher.update(canonical(levels))
+        hasher.update(_little_endian(column.to_physical().cast(pl.UInt8 if len(levels) <= 256 else pl.UInt32)).data)
     elif column.dtype == pl.Binary:
         for value in column:
             hasher.update(hashlib.sha256(value).digest())

@@ -29,6 +29,8 @@ class Artefact(Stored):
     table: str
     columns: list[str]
     digest: str
+    categories: list[str] = []  # those of the columns that are stored as codes
+    flags: list[str] = []  # and as bits
 
 
 class Exclusion(Stored):

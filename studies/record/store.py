@@ -1,7 +1,7 @@
 """The DuckDB file. Nothing in it is ever updated or deleted, apart from the pointer to the ledger's end."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -15,13 +15,14 @@ from studies.files import writing
 from studies.record.digests import table_digest
 from studies.record.events import Artefact, Event
 from studies.record.ledger import ORIGIN, Entry, check_chain, damaged, next_entry
+from studies.record.packing import pack, table_names, unpack
 from studies.sql import NO_REACH, quoted
 
 FORMAT = 1
 SECONDS_TO_WAIT = 5.0
 
 Access = Literal["read", "write", "create"]
-Tables = Mapping[str, pl.DataFrame]
+Tables = Sequence[tuple[Artefact, pl.DataFrame]]
 
 _TYPES = {"TINYINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "VARCHAR", "BLOB", "DATE", "TIMESTAMP"}
 _SCHEMA = f"""
@@ -39,21 +40,6 @@ class NewerFormat(InputError):
 
 class CreatedMeanwhile(Exception):
     """Another process made the store first. It is now open, and nothing of ours is in it."""
-
-
-def _column_names(columns: Sequence[str]) -> list[str]:
-    """DuckDB ignores letter case, so `a` and `A` need telling apart."""
-    taken: dict[str, str] = {}
-    for name in columns:
-        while name.casefold() in taken:
-            name += "_"
-        taken[name.casefold()] = name
-    return list(taken.values())
-
-
-def artefact_of(kind: str, frame: pl.DataFrame) -> Artefact:
-    digest = table_digest(frame)
-    return Artefact(table=f"{kind}_{digest[:16]}", columns=frame.columns, digest=digest)
 
 
 def _first_line(error: Exception) -> str:
@@ -112,38 +98,43 @@ class Store:
         found = self.database.sql("SELECT schema_name, table_name FROM system.main.duckdb_tables()").fetchall()
         return {table if schema == "main" else f"{schema}.{table}" for schema, table in found}
 
+    def _read_table(self, name: str) -> pl.DataFrame:
+        try:
+            table = self.database.sql(f"FROM {quoted(name)}")
+            if not set(map(str, table.types)) <= _TYPES:
+                raise damaged(f"a column of the table `{name}` has been given another type")
+            return pl.DataFrame(table).rechunk()
+        except (duckdb.Error, pl.exceptions.PolarsError):
+            raise damaged(f"the table `{name}` is missing or cannot be read") from None
+
     def read(self, artefact: Artefact) -> pl.DataFrame:
         """Raises VerificationError unless the table is as the ledger says."""
+        tables = list(map(self._read_table, table_names(artefact)))
         try:
-            table = self.database.sql(f"FROM {quoted(artefact.table)}")
-            if not set(map(str, table.types)) <= _TYPES:
-                raise damaged(f"a column of the table `{artefact.table}` has been given another type")
-            frame = pl.DataFrame(table)
-        except (duckdb.Error, pl.exceptions.PolarsError):
-            raise damaged(f"the table `{artefact.table}` is missing or cannot be read") from None
-        if frame.columns != _column_names(artefact.columns):
-            raise damaged(f"the columns of the table `{artefact.table}` have been altered")
-        frame.columns = artefact.columns
+            frame = unpack(tables, artefact)
+        except (ValueError, KeyError, TypeError, pl.exceptions.PolarsError):
+            raise damaged(f"the columns of the table `{artefact.table}` have been altered") from None
         if table_digest(frame) != artefact.digest:
             raise damaged(f"the table `{artefact.table}` does not match its digest in the ledger")
         self.checked.add(artefact.table)
-        return frame.rechunk()
+        return frame
 
-    def append(self, study: str, events: Sequence[Event], tables: Tables | None = None) -> None:
+    def append(self, study: str, events: Sequence[Event], tables: Tables = ()) -> None:
         """All of it is stored, or none."""
-        chain, tables = list(self.chain), tables or {}
+        chain = list(self.chain)
         for event in events:
             chain.append(next_entry(chain, study, event))
         try:
             if self._database is None:
                 self._create(chain, tables)
             else:
-                tables = {name: tables[name] for name in tables.keys() - self.tables()}
+                present = self.tables() if tables else set()
+                tables = [(artefact, frame) for artefact, frame in tables if artefact.table not in present]
                 _write(self.database, chain[len(self.chain) :], tables)
         except duckdb.Error as error:
             raise _cannot_store(self.path, error) from None
         self.chain = chain
-        self.checked |= set(tables)
+        self.checked |= {artefact.table for artefact, _ in tables}
 
     def _create(self, chain: list[Entry], tables: Tables) -> None:
         """The file appears with its first registration in it, so no failure leaves an empty store."""
@@ -171,11 +162,11 @@ def _log_of(path: Path) -> Path:
 def _write(database: duckdb.DuckDBPyConnection, entries: list[Entry], tables: Tables) -> None:
     database.begin()
     try:
-        for name, frame in tables.items():
-            renamed = frame.rename(dict(zip(frame.columns, _column_names(frame.columns), strict=True)))
-            database.register("incoming", ArrowStream(renamed))
-            database.execute(f"CREATE TABLE {quoted(name)} AS FROM incoming")
-            database.unregister("incoming")
+        for artefact, frame in tables:
+            for name, table in zip(table_names(artefact), pack(frame, artefact), strict=True):
+                database.register("incoming", ArrowStream(table))
+                database.execute(f"CREATE TABLE {quoted(name)} AS FROM incoming")
+                database.unregister("incoming")
         database.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
         database.execute("UPDATE store SET entries = ?, head = ?", [entries[-1].position, entries[-1].hash])
     except BaseException:

@@ -11,7 +11,7 @@ from designer.design import Design
 from designer.graph_evidence import GraphEvidence, weigh_evidence
 from designer.search import chosen_plan, search_designs
 from prespec_core.columns import Numeric, rows_where, take
-from prespec_core.errors import InputError, Refusal
+from prespec_core.errors import InputError, PrespecError, Refusal
 from prespec_core.progress import announce
 from studies.intake.units import Units
 from studies.protocol.checks import plan_fits
@@ -19,8 +19,8 @@ from studies.protocol.model import Protocol
 from studies.protocol.roles import Roles
 from studies.record.digests import table_digest
 from studies.record.events import Designed
-from studies.record.store import artefact_of
-from studies.study import Study, design_table
+from studies.record.packing import artefact_of
+from studies.study import Draft, Study, design_table
 
 
 def fingerprint(ids: pl.Series, design: Design) -> str:
@@ -46,25 +46,35 @@ def graph_evidence(units: Units, protocol: Protocol) -> GraphEvidence | None:
     return weigh_evidence(question.dag, columns, restrictions, treatment=question.treatment, clusters=cohort.clusters)
 
 
-def design_study(study: Study) -> None:
-    version = study.current
-    if version.designed:
-        return
-    with study.attempting("design", (Refusal, InputError)):
-        units = study.units(version)
-        brief, fits = version.protocol.brief, partial(plan_fits, version.protocol)
+def draft_design(units: Units, protocol: Protocol) -> Draft | PrespecError:
+    """A refusal is returned, since it is to go on record before anyone sees it."""
+    brief, fits = protocol.brief, partial(plan_fits, protocol)
+    try:
         tried = [] if brief.plan.search is None else search_designs(units.completed, brief, fits)
         design, summary = build_design(units.completed, replace(brief, plan=chosen_plan(brief.plan, tried)))
-        evidence = graph_evidence(units, version.protocol)
-    announce("Storing the design")
+        evidence = graph_evidence(units, protocol)
+    except PrespecError as error:
+        return error
     table = design_table(design)
-    artefact = artefact_of("design", table)
     designed = Designed(
         fingerprint=fingerprint(units.ids, design),
-        design=artefact,
+        design=artefact_of("design", table),
         exclusions=units.exclusions,
         summary=summary,
         tried=tried,
         graph_evidence=evidence,
     )
-    study.record([designed], {artefact.table: table})
+    return designed, table
+
+
+def design_study(study: Study) -> None:
+    version = study.current
+    if version.designed:
+        return
+    with study.attempting("design", (Refusal, InputError)):
+        draft, study.draft = study.draft or draft_design(study.units(version), version.protocol), None
+        if isinstance(draft, PrespecError):
+            raise draft
+    announce("Storing the design")
+    designed, table = draft
+    study.record([designed], [(designed.design, table)])

@@ -8,6 +8,7 @@ from prespec_core.columns import Column, Numeric
 from prespec_core.errors import InputError
 from studies.files import require_replaceable, writing
 from studies.intake.panel_columns import sealed_names
+from studies.intake.values import spelt_out
 from studies.spreadsheets import as_spreadsheet_text
 from studies.steps.effects import effects_frame
 from studies.study import Study, design_table
@@ -43,7 +44,7 @@ def rows_frame(study: Study) -> pl.DataFrame:
     )
     outcomes = pl.DataFrame({name: row for rows in named for name, row in rows}, nan_to_null=True)
     parts = {"design": design_frame(study), "baseline": baseline, "outcome": outcomes}
-    return pl.DataFrame([column.alias(f"{part}.{column.name}") for part, frame in parts.items() for column in frame])
+    return pl.DataFrame([spelt_out(one).alias(f"{part}.{one.name}") for part, frame in parts.items() for one in frame])
 
 
 def unit_frame(study: Study, effects: str | None) -> pl.DataFrame:

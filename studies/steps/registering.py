@@ -19,7 +19,7 @@ from studies.steps.sealing import seal_source
 from studies.study import Study
 
 
-def register(study: Study, file: ProtocolFile, custodian_key: Path | None) -> None:
+def register(study: Study, file: ProtocolFile, custodian_key: Path | None, *, will_design: bool = False) -> None:
     """Registers a new study, or records the edits made to a registered one."""
     if study.is_registered:
         record_edits(study, file, custodian_key)
@@ -34,7 +34,7 @@ def register(study: Study, file: ProtocolFile, custodian_key: Path | None) -> No
         if registration.is_shut and registration.event.seal.blinding == "self":
             raise Study(study.store, other).lost_key()  # a new key would take the lost one's place
     with study.attempting("register"):
-        seal_source(study, file, key_path, "custodian" if custodian_key else "self")
+        seal_source(study, file, key_path, "custodian" if custodian_key else "self", will_design=will_design)
 
 
 def _key_in_force(study: Study, custodian_key: Path | None) -> KeyFile | None:

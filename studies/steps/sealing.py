@@ -1,11 +1,13 @@
 """Takes in a source: stores its baseline data, seals its outcomes, and signs for both."""
 
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path, PurePath
 
 from designer.strategies.adjusting import population_of
 from prespec_core.errors import Refusal
+from prespec_core.parallel import at_once
 from prespec_core.progress import announce
 from studies.custody.exposure import Holdings, compare_with_earlier, refuse_sealed_names
 from studies.custody.key_file import KeyFile
@@ -20,7 +22,8 @@ from studies.protocol.loading import ProtocolFile
 from studies.record.digests import digest_of
 from studies.record.events import Amendment, Blinding, ProtocolRecorded, Registered, Seal
 from studies.record.history import Registration
-from studies.record.store import artefact_of
+from studies.record.packing import artefact_of
+from studies.steps.designing import draft_design
 from studies.study import Study
 
 
@@ -45,15 +48,26 @@ def _refuse_sealed_names(file: ProtocolFile, earlier: list[Registration]) -> Non
 
 
 def seal_source(
-    study: Study, file: ProtocolFile, key_path: Path, blinding: Blinding, amendment: Amendment | None = None
+    study: Study,
+    file: ProtocolFile,
+    key_path: Path,
+    blinding: Blinding,
+    amendment: Amendment | None = None,
+    *,
+    will_design: bool = False,
 ) -> None:
+    """With `will_design`, the design is drafted while DuckDB writes. Every check has been passed by then."""
     earlier = [registration for history in study.histories.values() for registration in history.registrations]
     _refuse_sealed_names(file, earlier)
     intake = split_source(file.source, file.roles)
     check_mediators(intake, file.roles)
     outside_rows = read_outside(file.path.parent, file.protocol)
     outside = None if outside_rows is None else artefact_of("outside", outside_rows)
-    units = assemble_units(intake.baseline, file.roles, file.roles, file.identification.adjustment_set, outside_rows)
+    adjusted_for = file.identification.adjustment_set
+    units, baseline = at_once(
+        lambda: assemble_units(intake.baseline, file.roles, file.roles, adjusted_for, outside_rows),
+        lambda: artefact_of("baseline", intake.baseline),
+    )
 
     announce("Sealing the outcomes")
     key = KeyFile.read_or_create(key_path)
@@ -66,7 +80,7 @@ def seal_source(
     for column in () if outside_rows is None else outside_rows:
         if key.mark(trace(column)) in secret:
             raise _in_the_outside_sample(column.name)
-    seal_id, baseline = secrets.token_hex(16), artefact_of("baseline", intake.baseline)
+    seal_id = secrets.token_hex(16)
     sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
     vault = artefact_of("vault", sealed)
     seal = Seal(
@@ -95,7 +109,13 @@ def seal_source(
     )
     announce("Storing the baseline data")
     recorded = ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)
-    tables = {baseline.table: intake.baseline, vault.table: sealed}
+    tables = [(baseline, intake.baseline), (vault, sealed)]
     if outside and outside_rows is not None:
-        tables[outside.table] = outside_rows
-    study.record([recorded, registered], tables, units)
+        tables.append((outside, outside_rows))
+    if not will_design:
+        study.record([recorded, registered], tables, units)
+        return
+    with ThreadPoolExecutor(1) as background:
+        storing = background.submit(study.record, [recorded, registered], tables, units)
+        study.draft = draft_design(units, file.protocol)
+    storing.result()

@@ -9,6 +9,7 @@ from studies.record.digests import digest_of
 from studies.record.events import Artefact, Designed, Registered
 from studies.record.history import History, Registration, Version
 from studies.record.ledger import damaged
+from studies.record.packing import table_names
 from studies.record.receipt import Receipt
 from studies.record.signatures import is_signed
 from studies.study import Study
@@ -90,7 +91,8 @@ def check_store(study: Study) -> None:
     check_record(study)
     known = {artefact.table: artefact for history in study.histories.values() for artefact in artefacts(history)}
     _check_tables(study, known.values())
-    if strays := sorted(study.store.tables() - {"store", "ledger", *known}):
+    accounted = {name for artefact in known.values() for name in table_names(artefact)}
+    if strays := sorted(study.store.tables() - {"store", "ledger", *accounted}):
         raise damaged(f"the ledger does not account for the table {names(strays)}")
 
 
