@@ -7,6 +7,8 @@ import numpy as np
 
 from prespec_core.arrays import Floats, Integers
 
+FEWEST_PAIRS_COMPILED = 2_000_000  # of values in one unit, over a block
+
 
 @dataclass(frozen=True)
 class SplitBlock:
@@ -50,12 +52,18 @@ def cross_products(block: Block, weights: Floats | None) -> Floats:
         if weights is not None:
             block *= np.sqrt(weights)
         return block @ block.T
-    weighted = block.sparse if weights is None else block.sparse.multiply(weights[:, None]).tocsr()
-    dense, sparse, products = block.dense_places, block.sparse_places, np.empty((block.width, block.width))
-    mixed = weighted.T @ block.dense.T
+    weights = np.ones(block.dense.shape[1]) if weights is None else weights
+    dense, sparse, products = block.dense_places, block.sparse_places, np.zeros((block.width, block.width))
+    mixed = block.sparse.T @ np.multiply(block.dense.T, weights[:, None], order="C")
     products[np.ix_(sparse, dense)], products[np.ix_(dense, sparse)] = mixed, mixed.T
-    products[np.ix_(sparse, sparse)] = (weighted.T @ block.sparse).toarray()
     products[np.ix_(dense, dense)] = cross_products(block.dense, weights)
+    if block.sparse.nnz**2 / weights.size < FEWEST_PAIRS_COMPILED:
+        own = (block.sparse.multiply(weights[:, None]).T @ block.sparse).tocoo()
+        products[sparse[own.row], sparse[own.col]] = own.data
+    else:
+        from prespec_core.sparse_products import add_products
+
+        add_products(products, block.sparse.indptr, sparse[block.sparse.indices], block.sparse.data, weights)
     return products
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from prespec_core.arrays import Flags, Floats
+from prespec_core.native_threads import reproducible_learning
 
 # A column is redundant when earlier ones leave less than this share of its sum of squares.
 REDUNDANT_BELOW = 1e-11
@@ -19,6 +20,8 @@ def _unit_diagonal(gram: Floats) -> tuple[Floats, Floats]:
 def independent_columns(gram: Floats) -> Flags:
     """Cholesky's factorisation, skipping each column that the earlier ones already span."""
     scaled, _ = _unit_diagonal(gram)
+    if _wide_factor(scaled) is not None:
+        return np.ones(len(scaled), bool)
     factor = np.zeros_like(scaled)
     for start in range(0, len(scaled), PANEL):
         stop = min(start + PANEL, len(scaled))
@@ -32,22 +35,34 @@ def independent_columns(gram: Floats) -> Flags:
     return np.diag(factor) > 0
 
 
-def _is_wide_and_regular(scaled: Floats) -> bool:
-    """Whether plain elimination will do, which for many columns is many times quicker than a pseudo-inverse."""
-    try:
-        return len(scaled) > PANEL and bool(np.diag(np.linalg.cholesky(scaled)).min() > REGULAR_ABOVE)
-    except np.linalg.LinAlgError:
-        return False
+def _wide_factor(scaled: Floats) -> Floats | None:
+    """Cholesky's, if the matrix is wide and far from singular: many times quicker than a pseudo-inverse."""
+    if len(scaled) <= PANEL:
+        return None
+    factor, failed = _lapack("dpotrf", scaled.T)
+    return None if failed or np.diag(factor).min() <= REGULAR_ABOVE else factor
+
+
+def _lapack(routine: str, *arrays: Floats) -> tuple[Floats, int]:
+    """SciPy has a BLAS of its own, which must be held to one thread too."""
+    with reproducible_learning("scipy.linalg"):
+        from scipy.linalg import lapack
+
+        answer: tuple[Floats, int] = getattr(lapack, routine)(*arrays)
+    return answer
 
 
 def inverse(gram: Floats, used: Flags | None = None) -> Floats:
     """A generalised inverse over the used columns, with zeros for the others."""
     chosen = (slice(None), slice(None)) if used is None or used.all() else np.ix_(used, used)
     scaled, scale = _unit_diagonal(gram[chosen])
-    is_regular = _is_wide_and_regular(scaled)
+    if (factor := _wide_factor(scaled)) is None:
+        inverted = np.linalg.pinv(scaled, rcond=1e-14, hermitian=True)
+    else:
+        inverted = _lapack("dpotri", factor)[0]  # the upper triangle
+        inverted += np.triu(inverted, 1).T
     result = np.zeros_like(gram)
-    result[chosen] = np.linalg.inv(scaled) if is_regular else np.linalg.pinv(scaled, rcond=1e-14, hermitian=True)
-    result[chosen] = result[chosen] * scale * scale[:, None]
+    result[chosen] = inverted * scale * scale[:, None]
     return result
 
 
@@ -55,9 +70,9 @@ def solve(gram: Floats, moments: Floats, used: Flags) -> Floats:
     """That inverse times the moments."""
     if len(gram) > PANEL:
         scaled, scale = _unit_diagonal(gram if used.all() else gram[np.ix_(used, used)])
-        if _is_wide_and_regular(scaled):
+        if (factor := _wide_factor(scaled)) is not None:
             solution = np.zeros(used.size)
-            solution[used] = scale * np.linalg.solve(scaled, scale * moments[used])
+            solution[used] = scale * _lapack("dpotrs", factor, scale * moments[used])[0]
             return solution
     return inverse(gram, used) @ moments
 

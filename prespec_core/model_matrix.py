@@ -198,9 +198,10 @@ class ModelMatrix:
             filled += width
         return block
 
-    def _blocks(self, step: int | None = None) -> list[slice]:
-        # Longer blocks cost less a unit, as long as they fit in the cache and there are enough to share out.
-        step = step or BLOCK_ROWS * (1 if len(self.labels) > 64 else 4 if self.size > 64 * BLOCK_ROWS else 2)
+    def _blocks(self, longest: int | None = None) -> list[slice]:
+        """Of one length. Longer ones cost less a unit, as long as they fit in the cache."""
+        longest = longest or BLOCK_ROWS * (4 if len(self.labels) <= 64 else 1)
+        step = max(math.ceil(self.size / math.ceil(max(self.size, 1) / longest)), 1)
         return [slice(start, min(start + step, self.size)) for start in range(0, self.size, step)]
 
     @cached_property

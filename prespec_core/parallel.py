@@ -21,6 +21,7 @@ Cluster = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any
 """From a function, its shared data and the items, to the results in the items' order."""
 
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+_is_one_of_many: ContextVar[bool] = ContextVar("is_one_of_many", default=False)  # then the other cores are taken
 
 
 def thread_count() -> int:
@@ -35,7 +36,7 @@ def thread_count() -> int:
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """The results in the order of the items, so that sums of them round the same way every time."""
     work = list(items)
-    threads = min(thread_count(), len(work))
+    threads = 1 if _is_one_of_many.get() else min(thread_count(), len(work))
     if threads <= 1:
         yield from map(function, work)
         return
@@ -79,8 +80,12 @@ def share_out(
     work, results, cluster = list(items), list[Result](), _cluster.get()
 
     def hushed(item: Item) -> Result:
-        with listening(lambda _: None):
-            return function(shared, item)
+        token = _is_one_of_many.set(_is_one_of_many.get() or (not one_at_a_time and len(work) >= 2 * thread_count()))
+        try:
+            with listening(lambda _: None):
+                return function(shared, item)
+        finally:
+            _is_one_of_many.reset(token)
 
     if len(work) == 1:
         return [function(shared, work[0])]

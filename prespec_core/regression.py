@@ -108,7 +108,7 @@ def _pilot(matrix: ModelMatrix, response: Numbers, weights: Floats | None) -> Fi
     share = float(np.mean(response[spread_sample(matrix.size, 100_000)]))
     enough = PILOT_EVENTS_A_COLUMN * len(matrix.labels) / max(min(share, 1 - share), 1 / matrix.size)
     size = max(int(enough), FEWEST_PILOT_ROWS, matrix.size // 16)
-    if matrix.size < 4 * size:
+    if matrix.size < 3 * size:
         return None
     rows = spread_sample(matrix.size, size)
     pilot = fit_logistic(matrix.take(rows), response[rows], None if weights is None else weights[rows])

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import BaseModel
@@ -80,6 +81,7 @@ def tipping_point(margin: Callable[[float], float], most: float) -> float | None
     """The strength of bias, from 1 upwards, at which a falling margin reaches 0: None if not by `most`."""
     from scipy.optimize import brentq
 
+    margin = cache(margin)  # the search starts by asking for both ends again
     if margin(1) <= 0:
         return 1.0
     low = 1.0

@@ -1,6 +1,7 @@
 """The range of weighted estimates if each unit's true odds of treatment lie within a factor of the fitted ones."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from analyzer.sample import Sample
 from analyzer.sensitivity.base import Finding, Method, centred, tipping_point
 from designer.adjustment.weighting import Weighting
 from designer.estimand import Estimand
-from prespec_core.arrays import Floats
+from prespec_core.parallel import in_parallel
 
 if TYPE_CHECKING:
     from analyzer.results import Result
@@ -37,46 +38,70 @@ class MarginalBounds(Finding):
     bounds: tuple[Bound, ...] = ()
 
 
-def _greatest_mean(values: Floats, fixed: Floats, odds: Floats, strength: float) -> Floats:
-    """The factors on the odds that maximise the mean under weights of fixed + odds x factor.
-
-    They are high exactly where a value is above that mean. Each round raises the mean until it is found.
-    """
-    mean = np.average(values, weights=fixed + odds)
-    while True:
-        factors = np.where(values > mean, strength, 1 / strength)
-        mean, earlier = np.average(values, weights=fixed + odds * factors), mean
-        if mean <= earlier:
-            return factors
-
-
-def extreme_means(sample: Sample, strength: float, direction: int) -> ArmMeans:
-    """The means that give the greatest effect, or with a direction of -1 the least.
+class _Arm:
+    """An arm's units in order of outcome.
 
     A weight is 1 if the unit's own arm is in the population, plus its odds of being in the other arm if that is.
     """
-    weights, seen, focal = sample.propensity_weights, sample.observation_weights, sample.frozen.estimand.focal_arm
-    means, by_weight, by_seen = np.zeros(2), np.zeros((2, sample.frozen.size)), np.zeros((2, sample.frozen.size))
-    for row, arm in enumerate(sample.arms):
-        units = np.flatnonzero(arm & sample.observed)
-        values, whole = sample.values[units], weights.values[units]
-        fixed = seen.values[units] * (focal in (None, bool(row)))
-        factors = _greatest_mean(values * (direction if row else -direction), fixed, whole - fixed, strength)
-        tilted = fixed + (whole - fixed) * factors
-        means[row] = np.average(values, weights=tilted)
-        # A factor changes only where the residual is 0, so the slopes may take the factors as fixed.
-        residuals = (values - means[row]) / tilted.sum()
-        by_weight[row, units], by_seen[row, units] = whole * factors * residuals, fixed * (1 - factors) * residuals
-    return ArmMeans(means, [(weights, by_weight), (seen, by_seen)])
+
+    def __init__(self, sample: Sample, arm: int) -> None:
+        units = np.flatnonzero(sample.arms[arm] & sample.observed)
+        self.units = units = units[np.argsort(sample.values[units], kind="stable")]
+        self.values, self.whole = sample.values[units], sample.propensity_weights.values[units]
+        self.fixed = sample.observation_weights.values[units] * (sample.frozen.estimand.focal_arm in (None, bool(arm)))
+        self.centre = float(np.average(self.values, weights=self.whole))
+        powers = np.stack([np.ones(units.size), self.values - self.centre])
+        self.of_fixed = powers @ self.fixed
+        self.of_odds = np.pad(np.cumsum(powers * (self.whole - self.fixed), axis=1), ((0, 0), (1, 0)))
+
+    def extreme(self, factor: float) -> tuple[float, int]:
+        """The greatest mean, or for a factor under 1 the least, and how many values lie below it.
+
+        The odds of those above it are multiplied by the factor, and the others' divided. Each round moves the mean on.
+        """
+        mean = self.centre
+        while True:
+            below = int(np.searchsorted(self.values, mean, "right" if factor >= 1 else "left"))
+            lower, everyone = self.of_odds[:, below], self.of_odds[:, -1]
+            weight, total = self.of_fixed + lower / factor + (everyone - lower) * factor
+            mean, earlier = self.centre + total / weight, mean
+            if (mean - earlier) * (factor - 1) <= 0:
+                return mean, below
 
 
-def _extreme(sample: Sample, measure: Measure, strength: float, direction: int) -> Estimate:
-    return contrasts(extreme_means(sample, strength, direction), measure, sample)[0]
+class Extremes:
+    """The means that give the greatest effect, or with a direction of -1 the least."""
 
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.arms = sample, [_Arm(sample, arm) for arm in range(2)]
 
-def _bound(sample: Sample, measure: Measure, strength: float) -> Bound:
-    least, most = (_extreme(sample, measure, strength, direction) for direction in (-1, 1))
-    return Bound(strength=strength, lowest=least.estimate, highest=most.estimate, lower=least.lower, upper=most.upper)
+    def _factors(self, strength: float, direction: int) -> tuple[float, float]:
+        return float(strength) ** -direction, float(strength) ** direction
+
+    def difference(self, strength: float, direction: int) -> float:
+        control, treated = map(_Arm.extreme, self.arms, self._factors(strength, direction))
+        return treated[0] - control[0]
+
+    def means(self, strength: float, direction: int) -> ArmMeans:
+        sample = self.sample
+        means, (by_weight, by_seen) = np.zeros(2), np.zeros((2, 2, sample.frozen.size))
+        for row, (arm, factor) in enumerate(zip(self.arms, self._factors(strength, direction), strict=True)):
+            means[row], below = arm.extreme(factor)
+            factors = np.repeat([1 / factor, factor], [below, arm.units.size - below])
+            # A factor changes only where the residual is 0, so the slopes may take the factors as fixed.
+            by_whole, by_fixed = arm.whole * factors, arm.fixed * (1 - factors)
+            residuals = (arm.values - means[row]) / (by_whole.sum() + by_fixed.sum())
+            by_weight[row, arm.units], by_seen[row, arm.units] = by_whole * residuals, by_fixed * residuals
+        return ArmMeans(means, [(sample.propensity_weights, by_weight), (sample.observation_weights, by_seen)])
+
+    def estimate(self, measure: Measure, strength: float, direction: int) -> Estimate:
+        return contrasts(self.means(strength, direction), measure, self.sample)[0]
+
+    def bound(self, measure: Measure, strength: float) -> Bound:
+        least, most = (self.estimate(measure, strength, direction) for direction in (-1, 1))
+        return Bound(
+            strength=strength, lowest=least.estimate, highest=most.estimate, lower=least.lower, upper=most.upper
+        )
 
 
 def _fold(strength: float | None) -> str:
@@ -108,13 +133,13 @@ class Marginal(Method):
 
     def assess(self, analysis: Estimator, sample: Sample, result: "Result") -> MarginalBounds:
         measure, (effect, nearer) = result.measure, centred(result)
-        sign = -1 if effect < 0 else 1
+        sign, extremes = -1 if effect < 0 else 1, Extremes(sample)
 
         def estimate_margin(strength: float) -> float:
-            return sign * float(np.diff(extreme_means(sample, strength, -sign).values)[0])
+            return sign * extremes.difference(strength, -sign)
 
         def limit_margin(strength: float) -> float:
-            weakest = _extreme(sample, measure, strength, -sign)
+            weakest = extremes.estimate(measure, strength, -sign)
             return sign * ((weakest.lower if sign > 0 else weakest.upper) - is_ratio(measure))
 
         estimate = tipping_point(estimate_margin, STRONGEST)
@@ -128,7 +153,7 @@ class Marginal(Method):
             "To explain the estimate away, something unmeasured would have to raise or lower units' odds of treatment "
             f"{_fold(estimate)} from what their covariates predict. {interval}"
         )
-        bounds = [_bound(sample, measure, strength) for strength in STRENGTHS[: 1 if sample.is_dry_run else None]]
+        bounds = list(in_parallel(partial(extremes.bound, measure), STRENGTHS[: 1 if sample.is_dry_run else None]))
         return MarginalBounds(estimate=estimate, limit=limit, bounds=bounds, finding=finding)
 
     def describe(self) -> str:

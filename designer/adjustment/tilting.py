@@ -7,6 +7,7 @@ import numpy as np
 
 from designer.adjustment.base import Settled
 from prespec_core.arrays import Flags, Floats, spread_sample
+from prespec_core.blocks import Block, cross_products
 from prespec_core.columns import Categorical, rows_where
 from prespec_core.errors import Refusal
 from prespec_core.linear_algebra import independent_columns, inverse, null_directions
@@ -58,12 +59,12 @@ class Conditions:
         return tilts
 
     def _objective(self, at: Floats) -> Likelihood:
-        def of_block(block: Floats, rows: slice) -> tuple[Floats, ...]:
+        def of_block(block: Block, rows: slice) -> tuple[Floats, ...]:
             log_tilt, target, sign = at @ block, self.target[rows], self.sign[rows]
             tilts = self.tilts(log_tilt, rows)
             return target @ log_tilt - tilts.sum(), block @ (target - sign * tilts), _information(block, tilts)
 
-        here = Likelihood(*self.matrix.total(of_block))
+        here = Likelihood(*self.matrix.total_of_products(of_block))
         if here.value > UNBOUNDED_ABOVE * self.matrix.size:
             raise _Unbounded(at)
         return here
@@ -105,9 +106,7 @@ class Conditions:
     def _unmet(self, tilts: Floats) -> Flags:
         """Judges the weights themselves, on every column, so that nothing rests on the solver's own verdict."""
         residual, size = self.target - self.sign * tilts, self.matrix.size
-        gaps, sums, squares = self.matrix.total(
-            lambda block, rows: (block @ residual[rows], block.sum(axis=1), np.einsum("ij,ij->i", block, block))
-        )
+        gaps, (sums, squares) = self.matrix.project(residual), self.matrix.moments()
         spread = np.sqrt(np.maximum(squares / size - (sums / size) ** 2, 1e-6 * squares / size))
         spread[0] = 1
         met: Flags = np.abs(gaps) <= BALANCED_WITHIN * spread * np.abs(self.target).sum()
@@ -158,11 +157,10 @@ class Conditions:
         return outside
 
 
-def _information(block: Floats, tilts: Floats) -> Floats:
-    if not tilts.all():
+def _information(block: Block, tilts: Floats) -> Floats:
+    if isinstance(block, np.ndarray) and not tilts.all():
         block, tilts = np.compress(tilts > 0, block, axis=1), tilts[tilts > 0]
-    block *= np.sqrt(tilts)
-    return block @ block.T
+    return cross_products(block, tilts)
 
 
 @dataclass(frozen=True)
@@ -183,10 +181,10 @@ class BalanceEquations:
 
     def _through(self, conditions: Conditions, tilts: Floats, by_log_tilt: Floats) -> Floats:
         signed = conditions.sign * tilts
-        gradients, information = conditions.matrix.total(
-            lambda block, rows: (by_log_tilt[:, rows] @ block.T, _information(block, tilts[rows]))
+        gradients, information = conditions.matrix.total_of_products(
+            lambda block, rows: (block @ by_log_tilt[:, rows].T, _information(block, tilts[rows]))
         )
-        influence = conditions.matrix.combine(gradients @ inverse(information, independent_columns(information)))
+        influence = conditions.matrix.combine(gradients.T @ inverse(information, independent_columns(information)))
         influence *= conditions.target - signed
         return influence
 

@@ -1,6 +1,7 @@
 """Recognises an outcome under another name."""
 
 import math
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -42,9 +43,9 @@ def _monotone(one: Floats, other: Floats) -> bool:
 
 def _nearly_the_same(one: Floats, other: Floats) -> bool:
     """Many-valued columns that differ only by rounding in two units, or in a few corrected cells."""
-    ranks = [np.unique(each, return_inverse=True, return_counts=True)[1:] for each in (one, other)]
-    if min(counts.size for _, counts in ranks) < FEWEST_TELLING_VALUES:
+    if any(np.count_nonzero(np.diff(np.sort(each))) + 1 < FEWEST_TELLING_VALUES for each in (one, other)):
         return False
+    ranks = [np.unique(each, return_inverse=True, return_counts=True)[1:] for each in (one, other)]
     usual = np.median(one)  # agreeing on a value that nearly everyone has says little
     middles = [(np.cumsum(counts) - counts / 2)[rank] for rank, counts in ranks]
     return bool(np.mean((one == other)[one != usual]) > 0.98 or abs(np.corrcoef(middles[0], middles[1])[0, 1]) > 0.9999)
@@ -52,6 +53,33 @@ def _nearly_the_same(one: Floats, other: Floats) -> bool:
 
 def _beyond_chance(counts: np.ndarray) -> bool:
     return counts.size > 20 or math.lgamma(counts.sum() + 1) - sum(math.lgamma(n + 1) for n in counts) > BEYOND_CHANCE
+
+
+class Suspect:
+    """A column that is held against outcomes. Its samples are read once, however many of those there are."""
+
+    def __init__(self, column: pl.Series) -> None:
+        self.column = column
+        self.every = cache(lambda step: comparable(column.gather_every(step)))
+
+    def is_copy_of(self, outcome: Floats, *, recoded: bool = True) -> bool:
+        """Whether it equals the outcome or, with `recoded`, is it rescaled, rounded or relabelled."""
+        if not recoded and _start_apart(self.column, outcome):
+            return False
+        for most in (200, 20_000, outcome.size):  # a sample settles nearly every column
+            rows = spread_sample(outcome.size, most)
+            if (values := self.every(rows.step)) is None:
+                return False
+            one, other = _both_known(values, outcome[rows])
+            if not (
+                np.array_equal(one, other) or (recoded and (_monotone(one, other) or _nearly_the_same(one, other)))
+            ):
+                return False
+        return _is_no_accident(one, other, outcome)
+
+
+def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool:
+    return Suspect(column).is_copy_of(outcome, recoded=recoded)
 
 
 def _start_apart(column: pl.Series, outcome: Floats) -> bool:
@@ -62,18 +90,7 @@ def _start_apart(column: pl.Series, outcome: Floats) -> bool:
     return bool(((one < other) | (one > other)).any())
 
 
-def is_copy(column: pl.Series, outcome: Floats, *, recoded: bool = True) -> bool:
-    """Whether the column equals the outcome or, with `recoded`, is it rescaled, rounded or relabelled."""
-    if not recoded and _start_apart(column, outcome):
-        return False
-    for most in (200, 20_000, outcome.size):  # a sample settles nearly every column
-        rows = spread_sample(outcome.size, most)
-        values = comparable(column.gather_every(rows.step))
-        if values is None:
-            return False
-        one, other = _both_known(values, outcome[rows])
-        if not (np.array_equal(one, other) or (recoded and (_monotone(one, other) or _nearly_the_same(one, other)))):
-            return False
+def _is_no_accident(one: Floats, other: Floats, outcome: Floats) -> bool:
     fewer, more = sorted((np.unique(each, return_counts=True)[1] for each in (one, other)), key=len)
     if fewer.size < 2:
         return False

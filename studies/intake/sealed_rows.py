@@ -8,7 +8,7 @@ import polars as pl
 
 from prespec_core.arrays import Floats
 from prespec_core.errors import InputError
-from studies.intake.copies import is_copy, is_rescaled
+from studies.intake.copies import Suspect, is_copy, is_rescaled
 from studies.protocol.roles import Roles
 
 
@@ -40,10 +40,11 @@ def sealed_rows(outcomes: Mapping[str, Floats], roles: Roles) -> Iterator[Sealed
 def refuse_baseline_copies(baseline: Iterable[pl.Series], sealed: list[SealedRow], roles: Roles) -> None:
     for column in baseline:
         recoded, is_earlier = not roles.may_follow_outcomes(column.name), roles.is_earlier_outcome(column.name)
+        suspect = Suspect(column)
         for row in sealed:
             if row.role != "outcome" and column.name in roles.structural:  # the treatment may well decide it
                 continue
-            if is_copy(column, row.values, recoded=recoded) or (is_earlier and is_rescaled(column, row.values)):
+            if suspect.is_copy_of(row.values, recoded=recoded) or (is_earlier and is_rescaled(column, row.values)):
                 what = f"the {row}" if row.role == "mediator" else f"`{row.column}` ({roles.sealed[row.column]})"
                 raise InputError(
                     f"The baseline column `{column.name}` is a copy of {what}, perhaps rescaled or relabelled, so the "

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from prespec_core.errors import InputError
+from prespec_core.parallel import in_parallel
 from prespec_core.wording import did_you_mean, join, names
 from studies.intake.formats import format_of, opened, reading_errors
 from studies.intake.formats.base import Cells, spelling
@@ -85,11 +86,14 @@ def read_source(
                 f"{source} already has a column `{clash[0]}`. Give the one under `data.derive` another name."
             )
         read = dict(zip(columns, cells.read([places[name] for name in columns]), strict=True))
-    for name in read:
-        read[name] = plain(read[name].alias(name), missing(name) or ())
+
+    def tidied(name: str) -> pl.Series:
+        column = plain(read.pop(name).alias(name), missing(name) or ())
         if settings.labels and name in labelled and (labels := cells.labels(places[name])):
-            read[name] = plain(with_labels(read[name], labels), missing(name) or ())
-    frame = pl.DataFrame(list(read.values()))
+            return plain(with_labels(column, labels), missing(name) or ())
+        return column
+
+    frame = pl.DataFrame(list(in_parallel(tidied, read)))
     if not frame.height:
         raise InputError(f"{source} has no rows.")
     if cells.typed_by_hand:

@@ -62,7 +62,7 @@ def widened(column: pl.Series) -> pl.Series:
 def read_numbers(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The cells as numbers, and which of them hold something else."""
     if column.dtype.is_numeric():
-        return column, pl.repeat(False, column.len(), eager=True)
+        return column, pl.Series([False]).new_from_index(0, column.len())
     if (column := spelt_out(column)).dtype != pl.String:
         return column.clear(column.len()).cast(pl.Float64), column.is_not_null()
     numbers = column.cast(pl.Float64, strict=False)

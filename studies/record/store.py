@@ -142,6 +142,7 @@ class Store:
             try:
                 with _connect(draft, read_only=False) as database:
                     database.execute(_SCHEMA)
+                    database.execute("SET wal_autocheckpoint = '1KB'")  # a draft needs no log to recover from
                     _write(database, chain, tables)
                     database.checkpoint()
             finally:

@@ -11,6 +11,7 @@ import numpy as np
 
 from designer.adjustment.base import Adjusted, Candidates
 from designer.adjustment.matching.by_distance import ByDistance, shortfalls
+from designer.adjustment.matching.kernels.line import prune_to_stars
 from designer.adjustment.matching.neighbours import nearest
 from designer.adjustment.matching.solvers import align_in_band, assign_points, require_assignable
 from designer.adjustment.matching.space import Pairs, Space
@@ -48,8 +49,6 @@ def _most_saving_pairs(space: Space, treated: Flags, saving: Floats) -> Pairs:
 
 def cover(space: Space, treated: Flags) -> Pairs:
     """Treated-control pairs that form stars."""
-    from designer.adjustment.matching.kernels.line import prune_to_stars
-
     if space.points is not None:
         require_assignable(space, space.cells(treated).first, space.cells(~treated).first)
     partner, saving = _nearest_partners(space, treated)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from designer.adjustment.matching.kernels.greedy import match_greedily
 from designer.adjustment.matching.neighbours import PointSearch, require_searchable
 from designer.adjustment.matching.space import Pairs, Space
 from prespec_core.arrays import Flags, Integers
@@ -17,8 +18,6 @@ def pair_greedily(space: Space, focal: Flags, highest_first: bool, rounds: int) 
 
 
 def _on_the_line(space: Space, focal: Flags, seekers: Integers, rounds: int) -> Pairs:
-    from designer.adjustment.matching.kernels.greedy import match_greedily
-
     pool = space.lined_up(~focal)
     owner = match_greedily(
         space.score[seekers],

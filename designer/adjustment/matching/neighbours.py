@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from designer.adjustment.matching.space import Cells, Pairs, Space
+from designer.adjustment.matching.space import Cells, Pairs, Space, first_where
 from prespec_core.arrays import Floats, Integers, Numbers
 from prespec_core.errors import Refusal
 from prespec_core.parallel import in_parallel
@@ -90,14 +90,20 @@ class PointSearch:
 
 def nearest(space: Space, seekers: Integers, pool: Integers, length: int) -> tuple[Integers, Floats]:
     """For each seeker, places in the pool and their distances, nearest first; -1 where no more are allowed."""
-    from designer.adjustment.matching.kernels.line import list_nearest
-
     low, high = space.windows(seekers, pool)
     if space.points is not None:
         require_searchable(space.points, (low, high))
         return PointSearch(space, pool).nearest(space.points[seekers], low, high, length)
     listed, distances = _empty_lists(seekers.size, length)
-    list_nearest(space.score[seekers], low, high, space.score[pool], listed, distances)
+    own, others = space.score[seekers], np.append(space.score[pool], 0)
+    up = first_where(lambda place: others[place] >= own, low, high)
+    down = up - 1
+    for rank in range(min(length, (high - low).max(initial=0))):  # every seeker walks outwards at once
+        downward = np.where(down >= low, own - others[down], np.inf)
+        upward = np.where(up < high, others[up] - own, np.inf)
+        goes_up, goes_down = upward < downward, (downward <= upward) & (down >= low)
+        listed[:, rank], distances[:, rank] = np.select([goes_up, goes_down], [up, down], -1), np.fmin(upward, downward)
+        up, down = up + goes_up, down - goes_down
     return listed, distances
 
 

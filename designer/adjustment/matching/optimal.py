@@ -7,6 +7,7 @@ from pydantic import Field
 
 from designer.adjustment.base import Adjusted, Candidates
 from designer.adjustment.matching.by_distance import ByDistance, arms_in_words, weigh_pairs
+from designer.adjustment.matching.kernels.line import choose_suppliers
 from designer.adjustment.matching.solvers import align_in_band, assign_points
 from designer.adjustment.matching.space import Pairs, Space
 from designer.adjustment.strata import arm_counts
@@ -24,8 +25,6 @@ def _copies(units: Integers, times: Integers) -> tuple[Integers, Flags]:
 
 
 def _without_caliper(space: Space, focal: Flags, wanted: Integers) -> Pairs:
-    from designer.adjustment.matching.kernels.line import choose_suppliers
-
     units, is_first = _copies(space.line, np.where(focal, wanted, 1)[space.line])
     others, seekers = arm_counts(space.group, focal)[space.group[units]].T
     # Where the pool is short, all of it is used, and the choice is of whom it serves.

@@ -16,7 +16,7 @@ def align_in_band(
     space: Space, seekers: Integers, pool: Integers, band: Pairs, worth: Integers, bonus: Floats
 ) -> Pairs:
     """The pairs on a score with the most worth, then the most of their units' bonuses less their distances."""
-    from designer.adjustment.matching.kernels.line import align
+    from designer.adjustment.matching.kernels.alignment import align
 
     if (steps := np.maximum(band[1] - band[0], 0).sum()) > MOST_STEPS:
         raise Refusal(

@@ -1,5 +1,6 @@
 """Where units lie for matching, and which pairs the constraints allow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,15 @@ from prespec_core.arrays import Flags, Floats, Integers, Numbers
 
 Pairs = tuple[Integers, Integers]
 ROWS_AT_ONCE = 65_536
+
+
+def first_where(holds: Callable[[Integers], Flags], low: Integers, high: Integers) -> Integers:
+    """By bisection, the first place in each run at which a test holds, as it does from there on; else the run's end."""
+    while (is_open := low < high).any():
+        middle = np.where(is_open, (low + high) // 2, 0)
+        found = holds(middle)
+        low, high = np.where(is_open & ~found, middle + 1, low), np.where(is_open & found, middle, high)
+    return low
 
 
 @dataclass(frozen=True)
@@ -38,10 +48,17 @@ class Space:
     signature: Floats | None = None  # equal for units whose covariates are
 
     def _sorted(self, *columns: Numbers) -> Integers:
-        # A shuffle before the stable sorts settles ties by the seed, and never by row or id.
-        order: Integers = np.argsort(self.keys)
-        for column in columns:
-            order = order[np.argsort(column[order], kind="stable")]
+        """By the last column first. Ties are settled by the seed, and never by row or id."""
+        first, *later = columns
+        order: Integers = np.argsort(first)
+        ordered = first[order]
+        if (repeats := ordered[1:] == ordered[:-1]).any():
+            tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+            shuffled = order[tied][np.argsort(self.keys[order[tied]])]
+            order[tied] = shuffled[np.argsort(first[shuffled], kind="stable")]
+        for column in later:
+            if column.min() != column.max():
+                order = order[np.argsort(column[order], kind="stable")]
         return order
 
     @cached_property
@@ -73,9 +90,13 @@ class Space:
 
     def windows(self, seekers: Integers, pool: Integers) -> Pairs:
         """Where each seeker's allowed partners start and stop. Both are in line order."""
-        from designer.adjustment.matching.kernels.line import windows
-
-        return windows(self.score[seekers], self.group[seekers], self.score[pool], self.group[pool], self.width)
+        low, high = (np.searchsorted(self.group[pool], self.group[seekers], side) for side in ("left", "right"))
+        if self.width == np.inf:
+            return low, high
+        # Judged by the very differences that a pair is measured by, since a bound plus the caliper is rounded.
+        own, others = self.score[seekers], self.score[pool]
+        first = first_where(lambda place: own - others[place] <= self.width, low, high)
+        return first, first_where(lambda place: others[place] - own > self.width, first, high)
 
     def distances(self, first: Integers, second: Integers) -> Floats:
         result: Floats = np.abs(self.score[first] - self.score[second])

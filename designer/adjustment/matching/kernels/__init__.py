@@ -1,5 +1,1 @@
-"""Matching's loops, compiled. Import them where they are used, because numba is slow to load."""
-
-from prespec_core.compiling import compiled
-
-__all__ = ["compiled"]
+"""Matching's loops. Import `alignment` and `points` where they are used, because they load numba."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from designer.adjustment.matching.kernels import compiled
 from prespec_core.arrays import Flags, Floats, Integers
+from prespec_core.compiling import compiled_if_long
 
 
-@compiled
+@compiled_if_long(lambda score, *others: 2 * score.size * others[-1])
 def match_greedily(
     score: Floats,
     group: Integers,

@@ -4,8 +4,8 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from designer.adjustment.matching.kernels import compiled
 from prespec_core.arrays import Floats, Integers, Numbers
+from prespec_core.compiling import compiled
 
 GRID = 2.0**36  # distances that differ only by rounding should tie
 RUN = 64
