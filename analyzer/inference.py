@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from statistics import NormalDist
 from typing import Any, Literal, Protocol
 
@@ -80,18 +81,19 @@ def influence_values(means: ArmMeans, frozen: FrozenDesign, combinations: Floats
     def combined(slopes: Floats) -> Floats:  # done first, so that fewer rows are carried through the models
         return slopes if combinations is None else combinations @ slopes
 
-    by_log_weight = [(weights, combined(slopes)) for weights, slopes in means.by_log_weight]
-    for predictions, slopes in means.by_prediction:
-        # A regression's units enter it as their weights do.
-        by_log_weight.append((predictions.weights or Weights(np.ones(0)), combined(predictions.correction(slopes))))
-    influence = np.zeros(np.add(by_log_weight[0][1].shape, (0, frozen.outside_size)))
+    # A regression's units enter it as their weights do. Each part is made when its turn comes, to spare memory.
+    through_predictions = (
+        (fitted.weights or Weights(np.ones(0)), fitted.correction(slopes)) for fitted, slopes in means.by_prediction
+    )
+    rows, units = means.by_log_weight[0][1].shape
+    influence = np.zeros((rows if combinations is None else len(combinations), units + frozen.outside_size))
 
     def add(part: Floats) -> None:
         influence[:, : part.shape[1]] += part  # an outside sample's units come after the study's
 
     by_model: dict[int, tuple[Equations, Floats]] = {}
-    for weights, slopes in by_log_weight:
-        add(slopes)
+    for weights, slopes in chain(means.by_log_weight, through_predictions):
+        add(slopes := combined(slopes))
         for equations in weights.equations:
             earlier = by_model.get(id(equations))
             by_model[id(equations)] = equations, earlier[1] + slopes if earlier else slopes

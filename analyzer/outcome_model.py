@@ -35,7 +35,9 @@ class Model:
     def influence(self, matrix: ModelMatrix, mean: Floats, slope: Floats) -> Floats:
         """That of its own units, on a sum with these slopes in its predictions for the matrix's units."""
         gradient = matrix.project(slope * mean * (1 - mean) if self.logistic else slope)
-        return self.residuals * self.fit.matrix.combine(self.fit.bread @ gradient)
+        influence = self.fit.matrix.combine(self.fit.bread @ gradient)
+        influence *= self.residuals
+        return influence
 
 
 class _Regression:

@@ -2,6 +2,8 @@
 
 from typing import ClassVar, Literal
 
+import numpy as np
+
 from analyzer.estimators.base import Predicting
 from analyzer.inference import ArmMeans
 from analyzer.population import averaged_outside
@@ -24,13 +26,13 @@ class Aipw(Predicting):
         predictions = self.predict(sample, sample.model_weights)
         size = population.values.sum()
         shares, arm_shares = population.values / size, sample.arms * (weights.values / size)
-        residuals = arm_shares * (sample.values - predictions.values)
+        residuals = sample.values - predictions.values
+        residuals *= arm_shares
         means = predictions.values @ shares + residuals.sum(axis=1)
-        in_study = ArmMeans(
-            means,
-            [(weights, residuals), (population, shares * (predictions.values - means[:, None]))],
-            [(predictions, shares - arm_shares)],
-        )
+        deviations = predictions.values - means[:, None]
+        deviations *= shares
+        by_prediction = np.subtract(shares, arm_shares, out=arm_shares)
+        in_study = ArmMeans(means, [(weights, residuals), (population, deviations)], [(predictions, by_prediction)])
         return averaged_outside(in_study, predictions, sample)
 
     def describe(self, kind: TreatmentKind) -> str:

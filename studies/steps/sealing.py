@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path, PurePath
 
+import polars as pl
+
 from designer.strategies.adjusting import population_of
 from prespec_core.errors import Refusal
 from prespec_core.parallel import at_once
@@ -16,13 +18,14 @@ from studies.intake.formats.base import spelling
 from studies.intake.mediators import check_mediators
 from studies.intake.outside import read_outside
 from studies.intake.source import mark_source
-from studies.intake.splitting import split_source, trace
-from studies.intake.units import assemble_units
+from studies.intake.splitting import Intake, split_source, trace
+from studies.intake.units import Units, assemble_units
 from studies.protocol.loading import ProtocolFile
 from studies.record.digests import digest_of
-from studies.record.events import Amendment, Blinding, ProtocolRecorded, Registered, Seal
+from studies.record.events import Amendment, Artefact, Blinding, ProtocolRecorded, Registered, Seal
 from studies.record.history import Registration
 from studies.record.packing import artefact_of
+from studies.record.store import Tables
 from studies.steps.designing import draft_design
 from studies.study import Study
 
@@ -47,16 +50,21 @@ def _refuse_sealed_names(file: ProtocolFile, earlier: list[Registration]) -> Non
             refuse_sealed_names(columns, registration)
 
 
-def seal_source(
-    study: Study,
-    file: ProtocolFile,
-    key_path: Path,
-    blinding: Blinding,
-    amendment: Amendment | None = None,
-    *,
-    will_design: bool = False,
-) -> None:
-    """With `will_design`, the design is drafted while DuckDB writes. Every check has been passed by then."""
+def _outcome_marks(
+    intake: Intake, key: KeyFile, earlier: list[Registration], outside: pl.DataFrame | None
+) -> dict[str, list[str]]:
+    """Refuses an outside sample that holds a column with one of them, or with one that is still sealed."""
+    marks = {name: [key.mark(one) for one in traces] for name, traces in intake.traces.items()}
+    secret = {mark for some in marks.values() for mark in some}
+    secret = secret.union(*(one.marks(one.event.seal.outcome_marks.keys() - one.keys) for one in earlier))
+    for column in () if outside is None else outside:
+        if key.mark(trace(column)) in secret:
+            raise _in_the_outside_sample(column.name)
+    return marks
+
+
+def _take_in(study: Study, file: ProtocolFile, key_path: Path, blinding: Blinding) -> tuple[Registered, Tables, Units]:
+    """No outcome in the clear outlives this."""
     earlier = [registration for history in study.histories.values() for registration in history.registrations]
     _refuse_sealed_names(file, earlier)
     intake = split_source(file.source, file.roles)
@@ -71,18 +79,15 @@ def seal_source(
 
     announce("Sealing the outcomes")
     key = KeyFile.read_or_create(key_path)
-    source_mark = mark_source(file.source, file.roles, key.mark)
+    seal_id = secrets.token_hex(16)
+
+    def vault_table() -> tuple[Artefact, pl.DataFrame]:
+        sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
+        return artefact_of("vault", sealed), sealed
+
+    source_mark, vault = at_once(lambda: mark_source(file.source, file.roles, key.mark), vault_table)
     holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
     not_blind = compare_with_earlier(study.store, holdings, key, earlier)
-    marks = {name: [key.mark(one) for one in traces] for name, traces in intake.traces.items()}
-    secret = {mark for some in marks.values() for mark in some}
-    secret = secret.union(*(one.marks(one.event.seal.outcome_marks.keys() - one.keys) for one in earlier))
-    for column in () if outside_rows is None else outside_rows:
-        if key.mark(trace(column)) in secret:
-            raise _in_the_outside_sample(column.name)
-    seal_id = secrets.token_hex(16)
-    sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
-    vault = artefact_of("vault", sealed)
     seal = Seal(
         id=seal_id,
         first_id=study.current.registration.event.seal.first_id if study.is_registered else seal_id,
@@ -93,9 +98,9 @@ def seal_source(
         screened=intake.screened,
         exclusions=intake.exclusions,
         baseline_digest=baseline.digest,
-        vault_digest=vault.digest,
+        vault_digest=vault[0].digest,
         source_mark=source_mark,
-        outcome_marks=marks,
+        outcome_marks=_outcome_marks(intake, key, earlier, outside_rows),
         not_blind=not_blind,
         outside_digest=outside.digest if outside else None,
     )
@@ -103,19 +108,33 @@ def seal_source(
         seal=seal,
         signature=key.sign(seal),
         baseline=baseline,
-        vault=vault,
+        vault=vault[0],
         sealed_columns=file.roles.sealed,
         outside=outside,
     )
-    announce("Storing the baseline data")
-    recorded = ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment)
-    tables = [(baseline, intake.baseline), (vault, sealed)]
+    tables = [(baseline, intake.baseline), vault]
     if outside and outside_rows is not None:
         tables.append((outside, outside_rows))
+    return registered, tables, units
+
+
+def seal_source(
+    study: Study,
+    file: ProtocolFile,
+    key_path: Path,
+    blinding: Blinding,
+    amendment: Amendment | None = None,
+    *,
+    will_design: bool = False,
+) -> None:
+    """With `will_design`, the design is drafted while DuckDB writes. Every check has been passed by then."""
+    registered, tables, units = _take_in(study, file, key_path, blinding)
+    announce("Storing the baseline data")
+    events = [ProtocolRecorded(text=file.text, identification=file.identification, amendment=amendment), registered]
     if not will_design:
-        study.record([recorded, registered], tables, units)
+        study.record(events, tables, units)
         return
     with ThreadPoolExecutor(1) as background:
-        storing = background.submit(study.record, [recorded, registered], tables, units)
+        storing = background.submit(study.record, events, tables, units)
         study.draft = draft_design(units, file.protocol)
     storing.result()
