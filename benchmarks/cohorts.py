@@ -28,7 +28,7 @@ def _covariates(shape, rows, random):
         yield name, pl.Series([f"L{level}" for level in range(levels)]).gather(code), code / levels / 4, code / levels
 
 
-def write_cohort(folder: Path, rows: int, shape: str = "claims") -> dict:
+def write_cohort(folder: Path, rows: int, shape: str = "claims", further=None) -> dict:
     """Returns its plainest protocol. `claims` has 30 covariates in 39 model columns, and treats a fifth."""
     random = np.random.default_rng(SHAPES.index(shape))
     columns, log_odds, risk = {}, np.full(rows, -5.3 if shape == "rare" else -2.1), np.zeros(rows)
@@ -41,6 +41,8 @@ def write_cohort(folder: Path, rows: int, shape: str = "claims") -> dict:
     outcomes = ["cost", *(f"cost{number}" for number in range(1, OUTCOMES if shape == "outcomes" else 1))]
     columns |= {name: np.round(risk + 2 * drug + 3 * random.normal(size=rows), 3) for name in outcomes}
     columns |= {"id": random.permutation(rows), "drug": drug.view(np.int8)}
+    if further:
+        columns |= further(folder, columns, risk, random)
     data = {"source": str(folder / ("cohort.csv" if shape == "csv" else "cohort.parquet")), "id": "id"}
     if shape == "clustered":
         columns["clinic"], data["cluster"] = random.integers(CLUSTERS, size=rows), "clinic"
@@ -59,10 +61,10 @@ def write_cohort(folder: Path, rows: int, shape: str = "claims") -> dict:
 
 
 def write_protocol(path: Path, plain: dict, estimand: str = "ATE", design=None, **analysis) -> Path:
-    """The analysis is run on every outcome."""
-    outcomes = [one["column"] for one in plain["trial"]["outcomes"]]
+    """The analysis is run on every outcome, apart from negative controls."""
+    outcomes = [one["column"] for one in plain["trial"]["outcomes"] if "role" not in one]
     analyses = [
-        {"estimator": "difference", **analysis, "name": "primary" if name == "cost" else name, "outcome": name}
+        {"estimator": "difference", **analysis, "name": "primary" if name == outcomes[0] else name, "outcome": name}
         for name in outcomes
     ]
     waived = {"gates": {"waive": dict.fromkeys(("max_smd", "positivity"), "Only speed is measured.")}}

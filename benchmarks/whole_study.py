@@ -1,6 +1,6 @@
 """Times `prespec run` beside a bare script and beside MatchIt, and checks that their estimates agree.
 
-Matching needs Rscript on the PATH, with MatchIt, data.table and sandwich.
+Matching needs Rscript on the PATH, with MatchIt, data.table and sandwich. With --dml-rs, AIPW also runs beside that.
 """
 
 import argparse
@@ -20,32 +20,37 @@ JOBS = {
     "aipw": {"estimator": "aipw"},
     "matching": {"estimand": "ATT", "design": {"adjust": {"method": "nearest", "caliper": 0.2}}},
 }
-# Greedy matching may settle near-ties differently, so its estimates agree less closely.
-AGREEMENT = {"weighting": 1e-6, "aipw": 1e-6, "matching": 1e-2}
+# Greedy matching may settle near-ties differently, and dml-rs cross-fits, so their estimates agree less closely.
+AGREEMENT = {"script": 1e-6, "dml-rs": 1e-2, "MatchIt": 1e-2}
 
 
-def peer_command(folder: Path, name: str, script: Path) -> list[object]:
-    if name != "matching":
-        return [sys.executable, script, folder / "cohort.parquet", name]
-    pl.scan_parquet(folder / "cohort.parquet").sink_csv(folder / "cohort.csv")
-    return ["Rscript", HERE / "designs.R", folder / "cohort.csv", "nearest"]
+def peer_commands(folder: Path, name: str, asked: argparse.Namespace) -> dict[str, list[object]]:
+    if name == "matching":
+        pl.scan_parquet(folder / "cohort.parquet").sink_csv(folder / "cohort.csv")
+        return {"MatchIt": ["Rscript", HERE / "designs.R", folder / "cohort.csv", "nearest"]}
+    peers = {"script": [sys.executable, asked.script, folder / "cohort.parquet", name]}
+    if name == "aipw" and asked.dml_rs:
+        peers["dml-rs"] = [asked.dml_rs, HERE / "whole_study_dml_rs.py", folder / "cohort.parquet"]
+    return peers
 
 
 def compare(folder: Path, plain: dict, rows: int, name: str, asked: argparse.Namespace) -> None:
     ours = [sys.executable, "-m", "prespec", "run", write_protocol(folder / "job.yaml", plain, **JOBS[name]), "--json"]
     if name == "matching":
         run_once(ours)  # fills numba's cache
-    commands = {"prespec": ours, "peer": peer_command(folder, name, asked.script)}
-    prespec, peer = side_by_side(commands, asked.runs).values()
-    estimate, theirs = json.loads(prespec.output)["results"]["primary"]["estimate"], float(peer.output.split()[0])
-    print(
-        f"| {name} | {rows:,} | {prespec.seconds:.1f} s, {prespec.gigabytes:.1f} GB "
-        f"| {peer.seconds:.1f} s, {peer.gigabytes:.1f} GB | {peer.seconds / prespec.seconds:.2f} "
-        f"| {estimate:.6f}, {theirs:.6f} |",
-        flush=True,
-    )
-    if abs(estimate - theirs) > AGREEMENT[name]:
-        raise SystemExit("The estimates disagree.")
+    measured = side_by_side({"prespec": ours, **peer_commands(folder, name, asked)}, asked.runs)
+    prespec = measured.pop("prespec")
+    estimate = json.loads(prespec.output)["results"]["primary"]["estimate"]
+    for label, peer in measured.items():
+        theirs = float(peer.output.split()[0])
+        print(
+            f"| {name} | {rows:,} | {prespec.seconds:.1f} s, {prespec.gigabytes:.1f} GB "
+            f"| {label}: {peer.seconds:.1f} s, {peer.gigabytes:.1f} GB | {peer.seconds / prespec.seconds:.2f} "
+            f"| {estimate:.6f}, {theirs:.6f} |",
+            flush=True,
+        )
+        if abs(estimate - theirs) > AGREEMENT[label]:
+            raise SystemExit("The estimates disagree.")
 
 
 def main() -> None:
@@ -56,6 +61,7 @@ def main() -> None:
     parser.add_argument(
         "--script", type=lambda text: Path(text).resolve(), default=HERE / "bare_script.py", help="another such peer"
     )
+    parser.add_argument("--dml-rs", metavar="PYTHON", help="a Python that has dml-rs and polars")
     asked = parser.parse_args()
     print("| job | rows | prespec | peer | times as fast | estimates |\n| --- | --- | --- | --- | --- | --- |")
     for rows in asked.rows:

@@ -75,7 +75,8 @@ class Bridge:
 
     @cached_property
     def _equations(self) -> LogisticEquations:
-        return LogisticEquations(self.fit.matrix, self.is_outside, self.chance, np.ones(1), slice(None))
+        slopes = np.broadcast_to(1.0, self.chance.shape)
+        return LogisticEquations(self.fit.matrix, self.is_outside, self.chance, slopes, slice(None))
 
     def correction(self, slopes: Floats) -> Floats:
         """The influence of both samples' units, on estimates with these slopes in the study's log weights."""
