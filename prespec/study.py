@@ -23,6 +23,18 @@ _HEAVY = {"design", "rehearse", "freeze", "analyze", "run", "verify"}
 Edits = Literal["register", "record", "refuse", "amend", "ignore"]
 
 
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    """Outside the step, so that what this machine lacks is not put on record as a fault of the study."""
+    try:
+        yield
+    except MemoryError:
+        raise InputError(
+            "This machine has too little memory for the step. The earlier steps are safe: run the command again with "
+            "PRESPEC_THREADS=1, or where there is more."
+        ) from None
+
+
 class Study:
     """A study, by its protocol's path or its name. The store is open only during a call.
 
@@ -62,7 +74,7 @@ class Study:
             if edits == "register"
             else existing(target.name, self.store, "read" if edits == "ignore" else "write")
         )
-        with connected(self.scheduler if step in _HEAVY else None), opening as study:
+        with _within_memory(), connected(self.scheduler if step in _HEAVY else None), opening as study:
             if target.path and edits == "record":
                 record_edits(study, target.load())
             elif target.path and edits == "refuse":

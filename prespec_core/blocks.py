@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from prespec_core.arrays import Floats, Integers
+from prespec_core.arrays import Floats, Integers, Numbers, spread_sample
 
+FEWEST_SPARSE_COLUMNS, MOST_FILLED = 100, 0.1  # below that, sparse storage does not pay for its import
 FEWEST_PAIRS_COMPILED = 2_000_000  # of values in one unit, over a block
 
 
@@ -37,6 +38,28 @@ class SplitBlock:
 
 
 Block = Floats | SplitBlock
+
+
+def block_of(table: Numbers, bound: float) -> Block:
+    """From a table with a row for each unit: an intercept, and the columns held within the bound."""
+    sample = table[spread_sample(len(table), 1000)]
+    is_sparse = np.count_nonzero(sample, axis=0) < MOST_FILLED * len(sample)
+    is_sparse &= is_sparse.sum() >= FEWEST_SPARSE_COLUMNS
+    dense = np.ones((1 + np.count_nonzero(~is_sparse), len(table)))
+    np.clip((table[:, ~is_sparse] if is_sparse.any() else table).T, -bound, bound, out=dense[1:])
+    if not is_sparse.any():
+        return dense
+    from scipy.sparse import csr_array
+
+    units, columns = np.divmod(np.flatnonzero((table != 0) & is_sparse), is_sparse.size)
+    values, places = np.clip(table[units, columns], -bound, bound).astype(float), np.cumsum(is_sparse)[columns] - 1
+    sparse = csr_array((values, (units, places)), (len(table), is_sparse.sum()))
+    return SplitBlock(dense, sparse, np.flatnonzero(np.append(True, ~is_sparse)), 1 + np.flatnonzero(is_sparse))
+
+
+def copied(block: Block) -> Block:
+    """For a function that may overwrite it."""
+    return replace(block, dense=block.dense.copy()) if isinstance(block, SplitBlock) else block.copy()
 
 
 def squared(block: Block) -> Block:

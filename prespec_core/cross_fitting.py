@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 def shuffled(size: int, seed: int) -> Integers:
-    return np.argsort(random_keys(seed, size), kind="stable")
+    return np.argsort(random_keys(seed, size))
 
 
 def seed_for(seed: int, number: int) -> int:

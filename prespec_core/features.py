@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from prespec_core.arrays import Floats, Integers, Numbers, spread_sample
-from prespec_core.columns import take
 from prespec_core.model_matrix import BLOCK_ROWS, ModelMatrix
 
 SCALING_ROWS = 10_000
@@ -39,9 +38,10 @@ class Features:
         table = np.empty((units.size, self.centre.size), np.float32)
         for start in range(0, units.size, BLOCK_ROWS):
             rows = units[start : start + BLOCK_ROWS]
-            part = ModelMatrix(self.matrix.terms, self.matrix.codings, take(self.matrix.columns, rows), rows.size)
-            values = part.block(slice(0, rows.size))[1:].T
-            table[start : start + rows.size] = np.clip((values - self.centre) / self.scale, -1e15, 1e15)
+            values = self.matrix.block(rows)[1:]
+            values -= self.centre[:, None]
+            values /= self.scale[:, None]
+            table[start : start + rows.size] = np.clip(values, -1e15, 1e15, out=values).T
         return table
 
 

@@ -110,12 +110,13 @@ class LogisticLasso(Learner):
     expand: bool
     module: ClassVar[str] = "sklearn.linear_model"
     most_steps: ClassVar[int] = 12
+    most_columns_crossed: ClassVar[int] = 400  # past this, their products cost more than the descent saves
 
     def fit(self, table: Numbers, response: Numbers, seed: int, weights: Floats | None = None) -> dict[str, Predictor]:
         from sklearn.linear_model import lasso_path
 
         basis: Callable[[Numbers], Numbers] = Expansion(table) if self.expand else np.asarray
-        columns = basis(table).astype(np.float64)
+        columns = basis(table).astype(np.float64, order="F")  # as coordinate descent reads them
         centre, scale = columns.mean(axis=0), np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), np.inf)
         columns -= centre
         columns /= scale
@@ -142,7 +143,14 @@ class LogisticLasso(Learner):
                 means, level = weight @ columns / weight.sum(), np.average(working, weights=weight)
                 centred = columns - means
                 centred *= root[:, None]
-                path = lasso_path(centred, (working - level) * root, alphas=[alpha], coef_init=slopes.copy())
+                path = lasso_path(
+                    centred,
+                    (working - level) * root,
+                    alphas=[alpha],
+                    coef_init=slopes.copy(),
+                    precompute="auto" if scale.size <= self.most_columns_crossed else False,
+                    copy_X=False,
+                )
                 moved, slopes = np.abs(columns @ (path[1][:, 0] - slopes)).mean(), path[1][:, 0]
                 intercept = level - means @ slopes
                 if moved < 0.02:

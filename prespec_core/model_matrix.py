@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from prespec_core.arrays import Floats, Integers, Numbers, spread_sample
-from prespec_core.blocks import Block, SplitBlock, combined_in_order, squared
+from prespec_core.blocks import FEWEST_SPARSE_COLUMNS, MOST_FILLED, Block, SplitBlock, combined_in_order, squared
 from prespec_core.columns import ALL, Categorical, Columns, Numeric, Rows, take
 from prespec_core.errors import InputError
 from prespec_core.parallel import in_parallel
@@ -21,7 +21,6 @@ from prespec_core.wording import count
 MOST_COLUMNS = 5000
 LARGEST_NUMBER = 1e30  # products of a few such numbers can still be squared
 BLOCK_ROWS, SPLIT_BLOCK_ROWS = 8192, 65_536
-FEWEST_SPARSE_COLUMNS, MOST_FILLED = 100, 0.1  # below that, sparse storage does not pay for its import
 
 Result = TypeVar("Result")
 
@@ -184,8 +183,8 @@ class ModelMatrix:
         """What each term's first factor was shifted by."""
         return [term[0].origin for term in self.codings]
 
-    def block(self, rows: slice) -> Floats:
-        block = np.empty((len(self.labels), rows.stop - rows.start))
+    def block(self, rows: Rows) -> Floats:
+        block = np.empty((len(self.labels), rows.stop - rows.start if isinstance(rows, slice) else rows.size))
         block[0], filled, units = 1, 1, rows if isinstance(self.units, slice) else self.units[rows]
         for (first, *others), width in zip(self.codings, self.widths, strict=True):
             if others:

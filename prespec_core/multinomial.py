@@ -1,10 +1,12 @@
 """Unpenalised multinomial logistic regression, by Newton's method over row blocks."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from prespec_core.arrays import Floats, Integers
+from prespec_core.blocks import Block, copied, cross_products
 from prespec_core.linear_algebra import independent_columns
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.regression import Fit, Likelihood, maximize
@@ -29,17 +31,18 @@ def fit_multinomial(matrix: ModelMatrix, response: Integers, levels: int) -> Mul
     width, later = len(matrix.labels), np.arange(1, levels)
 
     def likelihood(at: Floats) -> Likelihood:
-        def of_block(block: Floats, rows: slice) -> tuple[Floats, ...]:
+        def of_block(block: Block, rows: slice) -> tuple[Floats, ...]:
             chances = _chances(at.reshape(-1, width) @ block)
-            value = np.log(chances[response[rows], np.arange(block.shape[1])]).sum()
-            score = ((response[rows] == later[:, None]) - chances[1:]) @ block.T
-            spread = (chances[1:, None] * block).reshape(-1, block.shape[1])
-            information = -(spread @ spread.T)
-            for start in range(0, len(spread), width):
-                information[start : start + width, start : start + width] += spread[start : start + width] @ block.T
-            return value, score.ravel(), information
+            value = np.log(chances[response[rows], np.arange(chances.shape[1])]).sum()
+            score = block @ ((response[rows] == later[:, None]) - chances[1:]).T
+            information = np.empty((later.size, width, later.size, width))
+            for one, other in combinations_with_replacement(range(later.size), 2):
+                weights = chances[one + 1] * (1 - chances[one + 1] if one == other else chances[other + 1])
+                part = cross_products(copied(block), weights)
+                information[one, :, other] = information[other, :, one] = part if one == other else -part
+            return value, score.T.ravel(), information.reshape(at.size, at.size)
 
-        return Likelihood(*matrix.total(of_block))
+        return Likelihood(*matrix.total_of_products(of_block))
 
     start = np.zeros(width * later.size)
     here = likelihood(start)

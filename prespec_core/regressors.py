@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prespec_core.arrays import Flags, Floats, Numbers, expit
+from prespec_core.blocks import Block, block_of, copied, cross_products, squared
 from prespec_core.features import FAR_OUT
 from prespec_core.learners import Learner, Predictor
 from prespec_core.regression import Likelihood, maximize
@@ -67,37 +68,35 @@ class Ridge(Regressor):
     bound: float = FAR_OUT
 
     def fit(self, training: Examples, checking: Examples, seed: int) -> Predictor:
-        def columns(table: Numbers) -> Floats:
-            return np.concatenate([np.ones((len(table), 1)), np.clip(table, -self.bound, self.bound)], axis=1)
-
-        block = columns(training.table)
+        block, others = (block_of(part.table, self.bound) for part in (training, checking))
+        shares = np.full(len(training.table), 1 / len(training.table))
+        spreads = np.maximum(squared(copied(block)) @ shares - (block @ shares) ** 2, 0.01)
+        spreads[0] = 0
         slopes = _logistic_path if training.is_binary else _linear_path
-        spreads = np.r_[0, np.maximum(block[:, 1:].var(axis=0), 0.01)]
         path = slopes(block, training, [penalty * spreads for penalty in sorted(self.penalties, reverse=True)])
-        others = columns(checking.table)
-        best = min(path, key=lambda at: checking.loss(others @ at))
-        return lambda table: columns(table) @ best
+        best = min(path, key=lambda at: checking.loss(at @ others))
+        return lambda table: best @ block_of(table, self.bound)
 
 
-def _linear_path(block: Floats, examples: Examples, penalties: list[Floats]) -> list[Floats]:
-    weighted = block.T * examples.weights
-    gram, moments = weighted @ block, weighted @ (examples.response - examples.offset)
+def _linear_path(block: Block, examples: Examples, penalties: list[Floats]) -> list[Floats]:
+    moments = block @ (examples.weights * (examples.response - examples.offset))
+    gram = cross_products(block, examples.weights)
     return [np.linalg.solve(gram + np.diag(penalty), moments).astype(float) for penalty in penalties]
 
 
-def _logistic_path(block: Floats, examples: Examples, penalties: list[Floats]) -> list[Floats]:
+def _logistic_path(block: Block, examples: Examples, penalties: list[Floats]) -> list[Floats]:
     def objective(penalty: Floats) -> Callable[[Floats], Likelihood]:
         def at_point(at: Floats) -> Likelihood:
-            chance = expit(examples.offset + block @ at)
+            chance = expit(examples.offset + (fitted := at @ block))
             return Likelihood(
-                -examples.loss(block @ at) - penalty @ at**2 / 2,
-                (examples.weights * (examples.response - chance)) @ block - penalty * at,
-                (block.T * (examples.weights * chance * (1 - chance))) @ block + np.diag(penalty),
+                -examples.loss(fitted) - penalty @ at**2 / 2,
+                block @ (examples.weights * (examples.response - chance)) - penalty * at,
+                cross_products(copied(block), examples.weights * chance * (1 - chance)) + np.diag(penalty),
             )
 
         return at_point
 
-    path = [np.zeros(block.shape[1])]
+    path = [np.zeros(penalties[0].size)]
     for penalty in penalties:  # each starts from the last
         likelihood = objective(penalty * examples.response.var())
         path.append(maximize(likelihood, path[-1], likelihood(path[-1]), np.ones(penalty.size, bool), ROUGHLY)[0])

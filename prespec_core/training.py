@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prespec_core.arrays import Flags, Floats, Integers, Numbers, expit
+from prespec_core.arrays import Flags, Floats, Integers, Numbers, expit, random_keys
 from prespec_core.cross_fitting import (
     assign_folds,
     capped,
@@ -70,7 +70,8 @@ class Trainer:
 
     def at_most(self, units: Integers, seed: int) -> Integers:
         """As many as one model is trained on."""
-        return units[np.sort(shuffled(units.size, seed)[: self.recipe.most_rows])]
+        keys, most = random_keys(seed, units.size), min(self.recipe.most_rows, units.size)
+        return units[keys <= np.partition(keys, most - 1)[most - 1]] if most else units
 
     def _repeated(self, examples: Examples, units: Integers, seed: int) -> list[Predictor]:
         part, fits = self.parts(units, examples.response * examples.is_binary, PARTS, seed), []

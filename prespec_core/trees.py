@@ -10,17 +10,24 @@ from prespec_core.arrays import Floats, Numbers
 from prespec_core.compiling import compiled
 
 NO_CUT = 255  # no code lies above it
+UNITS_IN_A_TILE = 256
 
 
 @compiled
 def code_in_bins(table: Numbers, edges: Numbers, codes: Numbers) -> None:
     """Counts the edges below each value. A column has NO_CUT edges, the unused ones infinite."""
-    for unit in range(len(table)):
+    for start in range(0, len(table), UNITS_IN_A_TILE):
         for column in range(len(edges)):
-            value, code = table[unit, column], 0
-            for step in (128, 64, 32, 16, 8, 4, 2, 1):
-                code += step * (edges[column, np.uint8(code + step - 1)] < value)
-            codes[column, unit] = code
+            own, into = edges[column], codes[column]
+            is_flag = np.isinf(own[1])
+            for unit in range(start, min(start + UNITS_IN_A_TILE, len(table))):
+                value, code = table[unit, column], 0
+                if is_flag:
+                    code += own[0] < value
+                else:
+                    for step in (128, 64, 32, 16, 8, 4, 2, 1):
+                        code += step * (own[np.uint8(code + step - 1)] < value)
+                into[unit] = code
 
 
 @compiled

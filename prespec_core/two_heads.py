@@ -14,7 +14,7 @@ from prespec_core.regressors import Examples, Regressor
 
 SHARED, HEAD = (64, 64), 32
 BATCH, ROUND = 64, 25  # steps between two looks at the checking units
-MOST_ROUNDS, LEAST_PATIENCE = 400, 10
+MOST_ROUNDS, LEAST_PATIENCE, MOST_CHECKED = 400, 10, 4000
 RATE, DECAY_UNITS, MEMORY = 3e-3, 3.0, 0.97
 
 Layers = list[tuple[Any, Any]]  # slopes and intercepts
@@ -25,7 +25,7 @@ def _forward(arrays: Any, layers: Layers, table: Any, treated: Any) -> Any:
     *hidden, (last_slopes, last_intercepts) = layers
     for slopes, intercepts in hidden:
         table = table @ slopes + intercepts
-        table = arrays.where(table > 0, table, arrays.expm1(arrays.minimum(table, 0)))
+        table = arrays.maximum(table, 0) + arrays.exp(arrays.minimum(table, 0)) - 1
     heads = (table @ last_slopes + last_intercepts)[..., 0]
     return arrays.where(treated, heads[1], heads[0])
 
@@ -85,6 +85,7 @@ class TwoHeads(Regressor):
             return np.asarray(_forward(np, layers, *inputs(table)), float)
 
         data = *inputs(training.table), training.response.astype(np.float32), training.weights.astype(np.float32)
+        checking = checking.take(np.arange(len(checking.table)) % -(-len(checking.table) // MOST_CHECKED) == 0)
         bits = np.random.PCG64(seed)
         best = _initial(training.table.shape[1] - 1, bits)
         zeros = [(0 * slopes, 0 * intercepts) for slopes, intercepts in best]

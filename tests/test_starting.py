@@ -66,7 +66,16 @@ def test_a_draft_quotes_odd_names_and_takes_labels_for_categories(here):
     assert "#site: categorical" in prespec.init("coded.dta").read_text()
 
 
-@pytest.mark.parametrize("rows", ["north,777.5\nsouth,2\n", "north,died\nsouth,alive\nnorth,died\n"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "north,777.5\nsouth,2\n",
+        "north,died\nsouth,alive\nnorth,died\n",
+        "p1,Ann,died\np2,Bo,alive\np3,Cy,alive\n",
+        "p1,1985,NA,died\np2,1990,2.5,alive\np3,1971,3.5,alive\n",
+        "p1,2020-01-31,died\np2,2020-02-01,alive\n",
+    ],
+)
 def test_a_file_without_a_header_gets_no_draft(here, rows):
     (here.folder / "bare.csv").write_text(rows)
     message = here.ask("init", "bare.csv", expect=2).message

@@ -139,9 +139,7 @@ def test_recompute_says_when_the_software_differs(finished):
     assert "numpy was 1.0" in " ".join(finished.ask("verify", "trial", "--recompute")["findings"])
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(path for path in RELEASED.iterdir() if path.is_dir()), ids=lambda path: path.name
-)
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("format-*")), ids=lambda path: path.name)
 def test_a_released_store_opens_whole_and_its_receipts_verify(here, folder):
     here.store.write_bytes(gzip.decompress((folder / "store.duckdb.gz").read_bytes()))
     for study, results in json.loads((folder / "results.json").read_text()).items():

@@ -1,6 +1,6 @@
 """Writes a store that every later version must open: python -m tests.released_stores.write NEW_FOLDER
 
-One study is finished and amended, and the other is frozen, with its token still to be used.
+One study is finished and amended, one is frozen with its token still to be used, and others vary the tables.
 The data are simulated. A folder, once committed, is never changed.
 """
 
@@ -12,6 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
+from studies import examples
+from studies.record import packing
 from tests.support import Workspace, cohort
 
 
@@ -49,6 +53,22 @@ def write(folder):
         here.ask("register", here.edit(study="sealed", design=matched, dag=dag, **binary), "--key", "custodian.key")
         here.ask("rehearse", "sealed", "--runs", 10)
         freeze_and_release("sealed")
+        # The examples bring a panel and an outside sample. The last study has negative controls and packed flags.
+        packing.FEWEST_FLAG_CELLS = 0
+        flags = {f"flag{k}": np.random.default_rng(k).integers(2, size=300, dtype=np.int8) for k in range(8)}
+        outcomes = [{"column": "score", "type": "continuous"}, {"column": "income", "type": "continuous"}]
+        outcomes[1]["role"] = "negative_control"
+        settings = {"data__source": "other.parquet", "data__keep": list(flags), "trial__outcomes": outcomes}
+        settings["design__gates"] = {"max_smd": 0.5}
+        protocols = {
+            "packed": here.write(cohort(300, 1).with_columns(**flags), "packed.yaml", study="packed", **settings)
+        }
+        for name in ("staggered", "selection"):
+            protocols[name] = shutil.copytree(Path(examples.__file__).parent / name, Path(name)) / f"{name}.yaml"
+        for study, protocol in protocols.items():
+            here.ask("register", protocol, "--key", "custodian.key")
+            freeze_and_release(study)
+            analyze(study)
         (folder / "store.duckdb.gz").write_bytes(gzip.compress(here.store.read_bytes()))
         analyze("sealed")
         (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
