@@ -10,12 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import prespec
 from benchmarks.cohorts import SHAPES, write_cohort
 from benchmarks.jobs import JOBS, further_columns, write_job
 
+MOST_GROWTH = 1.2
 # Each command's arguments, and its call from Python.
 RUN = {"run": ([], lambda study: study.run())}
 STEPS = {
@@ -69,6 +71,19 @@ def cohort_in(scratch, rows, shape):
     return folder, write_cohort(folder, rows, shape, further_columns)
 
 
+def steep_growth(label, columns, cells):
+    """Says where a command takes more than 1.2 times as long a row as it did on the next smaller cohort."""
+    timed_cells = [
+        (*column, cell.split()[0]) for column, cell in zip(columns, cells, strict=True) if cell[:1].isdigit()
+    ]
+    for (rows, shape, seconds), (more, same, longer) in pairwise(timed_cells):
+        if shape == same and float(longer) / float(seconds) > MOST_GROWTH * more / rows:
+            print(
+                f"{label} on {shape} grows {float(longer) / float(seconds):.0f}-fold from {rows:,} rows",
+                file=sys.stderr,
+            )
+
+
 def main():
     parser, jobs = argparse.ArgumentParser(description=__doc__), [*JOBS, "commands"]
     parser.add_argument("--rows", type=lambda text: int(float(text)), nargs="+", default=[2000, 100_000, 1_000_000])
@@ -90,6 +105,7 @@ def main():
             for name in commands:
                 label = f"`{name}`" if job == "commands" else job
                 print(f"| {label} | " + " | ".join(cells[name] for cells in found) + " |", flush=True)
+                steep_growth(label, columns, [cells[name] for cells in found])
 
 
 if __name__ == "__main__":
