@@ -11,7 +11,7 @@ from prespec_core.columns import Columns, Rows, rows_where, take
 from prespec_core.errors import Refusal
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.regression import Fit, LeastSquares, fit_logistic
-from prespec_core.terms import Terms
+from prespec_core.terms import Term, Terms
 from prespec_core.wording import count, names
 
 REGRESSIONS_KEPT = 4
@@ -40,19 +40,26 @@ class Model:
         return influence
 
 
+def _as_written(terms: Terms) -> list[tuple[Term, str]]:
+    return [(term, term.label) for term in terms]
+
+
 class _Regression:
     """What the regressions of different outcomes on the same units have in common."""
 
     def __init__(self, columns: Columns, terms: Terms, units: Flags, weights: Weights | None) -> None:
-        self.terms, self.units, self.rows = terms, units, rows_where(units)
+        self.units, self.rows = units, rows_where(units)
         self.weight = None if weights is None else weights.values[self.rows]
         self.matrix = ModelMatrix.of(terms, columns, int(np.count_nonzero(units)), self.rows)
         self.least_squares = LeastSquares(self.matrix, self.weight)
 
     def is_for(self, terms: Terms, units: Flags, weights: Weights | None) -> bool:
-        if terms != self.terms or (weights is None) != (self.weight is None) or not np.array_equal(units, self.units):
+        # `a:b` equals `b:a`, but orders its columns otherwise, and so rounds otherwise.
+        if _as_written(terms) != _as_written(self.matrix.terms) or not np.array_equal(units, self.units):
             return False
-        return weights is None or self.weight is None or np.array_equal(weights.values[self.rows], self.weight)
+        if weights is None or self.weight is None:
+            return weights is None and self.weight is None
+        return np.array_equal(weights.values[self.rows], self.weight)
 
     def fit(self, values: Floats, logistic: bool) -> Fit:
         response = values[self.rows]

@@ -40,7 +40,7 @@ def _wide_factor(scaled: Floats) -> Floats | None:
     if len(scaled) <= PANEL:
         return None
     factor, failed = _lapack("dpotrf", scaled.T)
-    return None if failed or np.diag(factor).min() <= REGULAR_ABOVE else factor
+    return factor if not failed and np.diag(factor).min() > REGULAR_ABOVE else None  # LAPACK may let a NaN through
 
 
 def _lapack(routine: str, *arrays: Floats) -> tuple[Floats, int]:

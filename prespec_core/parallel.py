@@ -1,5 +1,6 @@
 """Work on all cores whose result does not depend on how many there are."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +22,7 @@ Cluster = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any
 """From a function, its shared data and the items, to the results in the items' order."""
 
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
-_is_one_of_many: ContextVar[bool] = ContextVar("is_one_of_many", default=False)  # then the other cores are taken
+_own_threads: ContextVar[int | None] = ContextVar("own_threads", default=None)  # of a task that runs beside others
 
 
 def thread_count() -> int:
@@ -36,7 +37,7 @@ def thread_count() -> int:
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """The results in the order of the items, so that sums of them round the same way every time."""
     work = list(items)
-    threads = 1 if _is_one_of_many.get() else min(thread_count(), len(work))
+    threads = min(_own_threads.get() or thread_count(), len(work))
     if threads <= 1:
         yield from map(function, work)
         return
@@ -78,14 +79,18 @@ def share_out(
     `one_at_a_time` is for tasks that use all of this machine's cores, or much of its memory, by themselves.
     """
     work, results, cluster = list(items), list[Result](), _cluster.get()
+    threads = _own_threads.get() or thread_count()
+    if not one_at_a_time and work:
+        # Twice its share keeps the cores busy. With all of them each, memory would grow with their square.
+        threads = min(threads, math.ceil(2 * threads / len(work)))
 
     def hushed(item: Item) -> Result:
-        token = _is_one_of_many.set(_is_one_of_many.get() or (not one_at_a_time and len(work) >= 2 * thread_count()))
+        token = _own_threads.set(threads)
         try:
             with listening(lambda _: None):
                 return function(shared, item)
         finally:
-            _is_one_of_many.reset(token)
+            _own_threads.reset(token)
 
     if len(work) == 1:
         return [function(shared, work[0])]

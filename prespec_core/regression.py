@@ -16,7 +16,8 @@ MOST_PASSES = 100
 FEWEST_PILOT_ROWS, PILOT_EVENTS_A_COLUMN = 5000, 25
 # Newton's decrement a unit. The step that falls below it is still taken, which squares the error.
 CONVERGED_BELOW = 1e-11
-SETTLED_BELOW, FAR_FROM_THE_MAXIMUM = 1e-16, 0.1  # the same, where steps do not square the error
+SETTLED_BELOW = CONVERGED_BELOW**2  # what Newton's method leaves; any more would show in who is matched to whom
+FAR_FROM_THE_MAXIMUM = 0.1
 # At a finite maximum the last step moves no unit this far; a separated unit's log odds move by about 1.
 RUNAWAY_STEP = 0.1
 
@@ -132,7 +133,7 @@ def _refined(matrix: ModelMatrix, response: Numbers, pilot: Fit) -> Floats | Non
         decrement, at = float(step @ score) / matrix.size, at + step
         if not decrement < min(previous / 2, FAR_FROM_THE_MAXIMUM):
             return None
-        # The step that was just taken shrinks the decrement by at least as much as the one before it did.
+        # The step that was just taken shrinks the decrement about as much as the one before it did.
         if number > 1 and decrement * decrement / previous < SETTLED_BELOW:
             return at
         previous, is_stale = decrement, not number or decrement > previous / 30

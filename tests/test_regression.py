@@ -1,10 +1,14 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
+from analyzer.outcome_model import fit_outcome
 from prespec_core import regression
 from prespec_core.columns import Categorical, Numeric
 from prespec_core.formula import parse_formula
+from prespec_core.linear_algebra import independent_columns
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.terms import main_effects
 
@@ -75,3 +79,30 @@ def test_mostly_empty_columns_give_the_dense_fit(monkeypatch):
         )
     for sparse, dense in zip(*fits, strict=True):
         np.testing.assert_allclose(sparse, dense, rtol=1e-7, atol=1e-9)
+
+
+def test_the_quick_fit_is_as_exact_as_newtons_on_a_rare_column():
+    random, size = np.random.default_rng(2), 70_000
+    x, rare = random.normal(size=size), (random.random(size) < 0.002) * 1.0
+    matrix, response = matrix_of("x + rare", x=x, rare=rare), random.random(size) < expit(x - 1)
+    quick, plain = regression.fit_chances(matrix, response), regression.fit_logistic(matrix, response)
+    exact = plain.coefficients + plain.bread @ matrix.project(response - expit(matrix.combine(plain.coefficients)))
+    assert quick.bread.size == 0  # so it was the quick one
+    np.testing.assert_allclose(quick.coefficients, exact, rtol=0, atol=2e-9)
+
+
+def test_a_wide_matrix_with_an_undefined_value_is_not_taken_for_regular():
+    gram = np.eye(200) + 1
+    gram[150, 3] = gram[3, 150] = np.nan
+    assert not independent_columns(gram).all()
+
+
+def test_an_outcome_model_does_not_depend_on_which_was_fitted_before():
+    """With outcomes on several threads, the order is a matter of chance."""
+    columns = {name: Numeric(np.random.default_rng(seed).normal(size=50)) for seed, name in enumerate("aby")}
+    sample = Mock(frozen=Mock(columns=columns), values=columns["y"].values)
+    first, again, swapped = (
+        fit_outcome(sample, parse_formula(formula), np.ones(50, bool), None, False).fit.matrix
+        for formula in ("a:b", "a:b", "b:a")
+    )
+    assert again is first and swapped.labels == ["(intercept)", "b:a"]

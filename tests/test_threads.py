@@ -2,6 +2,7 @@
 
 import importlib
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from prespec_core.arrays import guarded_arithmetic
 from prespec_core.errors import Refusal
 from prespec_core.native_threads import reproducible_learning
-from prespec_core.parallel import in_parallel
+from prespec_core.parallel import in_parallel, share_out
 
 
 @pytest.mark.parametrize("threads", "12")
@@ -30,3 +31,16 @@ def test_a_learner_that_finishes_leaves_the_settings_of_another():
             first.close()
             assert warnings.filters[0][0] == "ignore" and warnings.filters[0][2] is Warning
     assert warnings.filters == before
+
+
+@pytest.mark.parametrize(("outcomes", "pools"), [(2, [8, 8]), (8, [2] * 8), (16, [])])
+def test_tasks_that_share_their_own_work_out_divide_the_threads(monkeypatch, outcomes, pools):
+    """Each of a placebo's runs holds a design, and each fold a table, so their number at once bounds the memory."""
+    sizes = []
+    monkeypatch.setenv("PRESPEC_THREADS", "8")
+    monkeypatch.setattr(
+        "prespec_core.parallel.ThreadPoolExecutor", lambda size: sizes.append(size) or ThreadPoolExecutor(size)
+    )
+    found = share_out(lambda _, base: share_out(pow, base, range(20), "Inner"), None, range(outcomes), "Outer")
+    assert found == [[base**power for power in range(20)] for base in range(outcomes)]
+    assert sizes[1:] == pools
