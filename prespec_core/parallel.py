@@ -4,9 +4,10 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Event
 from typing import Any, TypeVar, cast
 
 from prespec_core.errors import InputError
@@ -23,6 +24,7 @@ Cluster = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any
 
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _own_threads: ContextVar[int | None] = ContextVar("own_threads", default=None)  # of a task that runs beside others
+_abandonments: ContextVar[tuple[Event, ...]] = ContextVar("abandonments", default=())  # of the pools that it runs in
 
 
 def thread_count() -> int:
@@ -38,16 +40,28 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     """The results in the order of the items, so that sums of them round the same way every time."""
     work = list(items)
     threads = min(_own_threads.get() or thread_count(), len(work))
+    outer, abandoned = _abandonments.get(), Event()
+
+    def unless_abandoned(item: Item) -> Result:
+        if any(one.is_set() for one in outer):
+            raise CancelledError
+        return function(item)
+
+    def on_a_thread(item: Item) -> Result:
+        _abandonments.set((*outer, abandoned))
+        return unless_abandoned(item)
+
     if threads <= 1:
-        yield from map(function, work)
+        yield from map(unless_abandoned, work)
         return
     import numpy as np
 
     # A new thread would only warn of an overflow that the caller refuses, or ignores.
     pool, as_here = ThreadPoolExecutor(threads), np.errstate(**np.geterr())
     try:
-        yield from pool.map(as_here(function), work)
+        yield from pool.map(as_here(on_a_thread), work)
     finally:
+        abandoned.set()  # after Ctrl-C or an error, long tasks stop at their own next piece of parallel work
         pool.shutdown(cancel_futures=True)
 
 

@@ -231,3 +231,14 @@ def test_a_filled_in_value_is_no_exact_match_for_a_real_one(here):
     here.ask("export", "trial", "-o", "sets.csv")
     sets = pl.read_csv(here.folder / "sets.csv").join(data, left_on="id", right_on="person").drop_nulls("set")
     assert sets.group_by("set").agg(pl.col("smoker").n_unique())["smoker"].max() == 1
+
+
+def test_rounding_does_not_choose_between_equally_near_neighbours():
+    random = np.random.default_rng(3)
+    age, treated = random.permutation(600), random.random(600) < 0.2
+    units, method = Cohort.of_two_arms(treated, {"age": Numeric(age)}), method_of({"method": "nearest"})
+    sets = [
+        method.adjust(Candidates(units, Estimand.ATT, 0, (), slope * age - 1, expit(slope * age - 1))).set
+        for slope in (0.003, 0.003 + 1e-15, 0.003 - 3e-14)
+    ]
+    assert all(np.array_equal(sets[0], other) for other in sets[1:])

@@ -1,6 +1,8 @@
 """Process-wide and per-thread settings, which must not depend on how the work is shared out."""
 
 import importlib
+import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -44,3 +46,20 @@ def test_tasks_that_share_their_own_work_out_divide_the_threads(monkeypatch, out
     found = share_out(lambda _, base: share_out(pow, base, range(20), "Inner"), None, range(outcomes), "Outer")
     assert found == [[base**power for power in range(20)] for base in range(outcomes)]
     assert sizes[1:] == pools
+
+
+def test_a_long_task_stops_when_its_pool_is_abandoned(monkeypatch):
+    monkeypatch.setenv("PRESPEC_THREADS", "2")
+    started, pieces = threading.Event(), []
+
+    def task(number):
+        if not number:
+            started.wait()
+            raise KeyboardInterrupt
+        for _ in range(5000):
+            started.set()
+            pieces.extend(in_parallel(time.sleep, [0.001]))
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_parallel(task, range(2)))
+    assert len(pieces) < 5000

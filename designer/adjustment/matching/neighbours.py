@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from designer.adjustment.matching.space import Cells, Pairs, Space, first_where
+from designer.adjustment.matching.space import TIED_WITHIN, Cells, Pairs, Space, first_where
 from prespec_core.arrays import Floats, Integers, Numbers
 from prespec_core.errors import Refusal
 from prespec_core.parallel import in_parallel
 
-TIED_WITHIN = 1e-10
 SEEKERS_IN_A_TILE, POOL_IN_A_TILE = 256, 512  # a tile of products stays in the processor's cache
 SHORTLIST = 12
 MOST_SEARCH_WORK = 2e13  # pairs times (coordinates + 16, for what a pair costs besides)

@@ -10,6 +10,7 @@ from prespec_core.arrays import Flags, Floats, Integers, Numbers
 
 Pairs = tuple[Integers, Integers]
 ROWS_AT_ONCE = 65_536
+TIED_WITHIN = 1e-10
 
 
 def first_where(holds: Callable[[Integers], Flags], low: Integers, high: Integers) -> Integers:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from designer.adjustment.matching.space import TIED_WITHIN
 from prespec_core.arrays import Flags, Floats, Integers
 from prespec_core.compiling import compiled_if_long
 
@@ -34,8 +35,9 @@ def match_greedily(
                     onward[side, unit] = onward[side, onward[side, unit]]
                     unit = onward[side, unit]
                 distance = abs(pool_score[unit] - score[seeker])
-                wins_tie = best < 0 or not prefers_lower[seeker]
-                if pool_group[unit] == group[seeker] and (distance < shortest or (distance == shortest and wins_tie)):
+                # Whole-numbered covariates put neighbours equally far on both sides, and rounding must not choose.
+                margin = 0.0 if best < 0 else -TIED_WITHIN if prefers_lower[seeker] else TIED_WITHIN
+                if pool_group[unit] == group[seeker] and distance <= min(shortest + margin, caliper):
                     best, shortest = unit, distance
             if best >= 0:
                 owner[best] = seeker
