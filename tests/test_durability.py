@@ -103,3 +103,14 @@ def test_a_log_left_by_a_deleted_store_does_not_haunt_the_next(here):
     here.store.unlink()
     here.ask("run", "trial.yaml")
     here.ask("verify", "trial")
+
+
+def test_a_lack_of_memory_in_duckdb_is_not_called_damage_or_a_full_disk(here, monkeypatch):
+    def exhausted(*_):
+        raise duckdb.OutOfMemoryException("Out of Memory Error")
+
+    here.ask("register", here.write())
+    for name in ("quoted", "_write"):
+        with monkeypatch.context() as patch:
+            patch.setattr(store, name, exhausted)
+            assert "too little memory" in here.ask("design", "trial", expect=2).message

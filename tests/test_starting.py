@@ -74,6 +74,10 @@ def test_a_draft_quotes_odd_names_and_takes_labels_for_categories(here):
         "p1,Ann,died\np2,Bo,alive\np3,Cy,alive\n",
         "p1,1985,NA,died\np2,1990,2.5,alive\np3,1971,3.5,alive\n",
         "p1,2020-01-31,died\np2,2020-02-01,alive\n",
+        "p1,<5,died\np2,7.5,alive\np3,8.5,alive\n",
+        "p1,unknown,died\np2,7.5,alive\np3,8.5,died\n",
+        "p1,2020-01-31,unknown,died\np2,2020-02-01,7.5,alive\n",
+        "p1,stroke,died\np2,NA,alive\np3,NA,alive\n",
     ],
 )
 def test_a_file_without_a_header_gets_no_draft(here, rows):
@@ -81,6 +85,20 @@ def test_a_file_without_a_header_gets_no_draft(here, rows):
     message = here.ask("init", "bare.csv", expect=2).message
     assert "no header" in message and not re.search("777|died", message)
     assert [path.name for path in here.folder.iterdir()] == ["bare.csv"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "id,treated,age\n1,treated,50\n2,control,60\n",
+        "county,2019,2020,size\nAda,1.5,2.5,7\nBay,3.5,4.5,9\n",
+        ",arm,% female,seen\n1,a,0.5,2020-01-31\n2,b,NA,2020-02-01\n",
+    ],
+)
+def test_an_unusual_header_gets_its_draft(here, rows):
+    (here.folder / "named.csv").write_text(rows)
+    draft = prespec.init("named.csv").read_text()
+    assert all(title in draft for title in rows.splitlines()[0].split(","))
 
 
 def test_a_draft_and_a_schema_replace_nothing_else(here):

@@ -14,7 +14,7 @@ from studies.intake.formats import opened
 from studies.intake.formats.base import Cells, is_number
 from studies.intake.readings import as_values
 from studies.intake.source import Origin
-from studies.intake.values import GAP_WORDS, has_leading_zeros, plain
+from studies.intake.values import has_leading_zeros, plain
 from studies.protocol.data import Source
 from studies.protocol.messages import explain
 
@@ -125,16 +125,23 @@ def _named_columns(cells: Cells, settings: Source, source: Origin) -> dict[int, 
     return columns
 
 
+def _could_be_a_cell(column: pl.Series) -> bool:
+    """Whether its title recurs below itself, or is a date, a truth value or a gap. Years do head wide panels."""
+    is_value = as_values(pl.Series([column.name])).dtype != pl.String and not _YEAR.fullmatch(column.name)
+    return is_value or bool((column.str.strip_chars() == column.name).any())
+
+
 def _is_word_above_values(column: pl.Series) -> bool:
-    title, cells = as_values(pl.Series([column.name])), plain(column)
-    return title.dtype == pl.String and column.name not in GAP_WORDS and as_values(cells).dtype != pl.String
+    """A sign such as `?` or `<5` is no word: it may well be the one odd cell among numbers."""
+    if not column.name.lstrip("_")[:1].isalpha() or _could_be_a_cell(column):
+        return False
+    cells = as_values(plain(column))
+    return cells.dtype != pl.String and cells.null_count() < cells.len()
 
 
 def _is_header(columns: list[pl.Series]) -> bool:
-    """Words above words prove nothing, and a word that recurs below itself is likely to be a value."""
-    recurring = sum((column == column.name).any() for column in columns)
-    named_values = sum(_is_word_above_values(column) for column in columns if (column.str.strip_chars() != "").any())
-    return named_values > 0 and recurring <= named_values
+    """Words above other words prove nothing."""
+    return sum(map(_is_word_above_values, columns)) > sum(map(_could_be_a_cell, columns))
 
 
 def draft_protocol(source: Origin, protocol: Path, options: Mapping[str, object], schema: str) -> str:

@@ -102,6 +102,7 @@ class Table:
 
 def require_unambiguous(column: pl.Series, roles: Roles) -> None:
     """`NA` among codes may be a gap or North America, so the protocol has to say."""
+    column = spelt_out(column)
     if column.dtype != pl.String or roles.protocol.data.missing_codes(column.name) is not None:
         return
     if (found := column.filter(column.is_in(GAP_WORDS))).len():

@@ -9,11 +9,13 @@ from prespec_core.columns import Numeric
 from prespec_core.errors import InputError
 from prespec_core.wording import count
 from studies.intake.readings import as_values
+from studies.intake.values import spelt_out
 from studies.protocol.model import Dates
 
 
 def _times(column: pl.Series) -> pl.Series:
-    times = as_values(column.cast(pl.String)) if column.dtype in (pl.String, pl.Enum) else column
+    column = spelt_out(column)
+    times = as_values(column) if column.dtype == pl.String else column
     if times.dtype == pl.String:
         raise InputError(
             f"Not every cell of `{column.name}` is a date like 2020-12-31, or a number. "

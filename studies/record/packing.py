@@ -14,7 +14,7 @@ from studies.record.events import Artefact
 
 BITS = 64
 FEWEST_FLAGS, FEWEST_FLAG_CELLS = 8, 500_000  # below these they stay columns, which are easier to query
-_LEVELS = {"column": pl.String, "code": pl.Int32, "level": pl.String}
+_LEVELS = pl.Schema({"column": pl.String, "code": pl.Int32, "level": pl.String})
 
 
 def _is_flag(column: pl.Series) -> bool:
@@ -33,10 +33,11 @@ def artefact_of(kind: str, frame: pl.DataFrame) -> Artefact:
 
 
 def table_names(artefact: Artefact) -> list[str]:
-    return [artefact.table, *[f"{artefact.table}_levels"] * bool(artefact.categories)]
+    return [artefact.table, f"{artefact.table}_levels"] if artefact.categories else [artefact.table]
 
 
 def _words(artefact: Artefact) -> list[list[str]]:
+    """The flags that each stored integer holds."""
     return [artefact.flags[start : start + BITS] for start in range(0, len(artefact.flags), BITS)]
 
 
@@ -89,7 +90,7 @@ def _flags_in(word: pl.Series, names: Sequence[str]) -> dict[str, pl.Series]:
 def unpack(tables: Sequence[pl.DataFrame], artefact: Artefact) -> pl.DataFrame:
     """Raises ValueError, KeyError or polars' error where the tables hold anything that `pack` would not write."""
     rows, *levels = tables
-    if rows.columns != _stored_names(artefact):
+    if rows.columns != _stored_names(artefact) or any(one.schema != _LEVELS for one in levels):
         raise ValueError
     found = dict(zip(_unpacked_names(artefact), rows, strict=False))
     for word, names in zip(rows.get_columns()[len(found) :], _words(artefact), strict=True):

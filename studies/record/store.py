@@ -50,7 +50,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.chain: list[Entry] = []
-        self.checked: set[str] = set()  # tables known to match their digests
+        self.checked: list[Artefact] = []  # those that their tables are known to match
         self._database: duckdb.DuckDBPyConnection | None = None
 
     @property
@@ -104,6 +104,8 @@ class Store:
             if not set(map(str, table.types)) <= _TYPES:
                 raise damaged(f"a column of the table `{name}` has been given another type")
             return pl.DataFrame(table).rechunk()
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
         except (duckdb.Error, pl.exceptions.PolarsError):
             raise damaged(f"the table `{name}` is missing or cannot be read") from None
 
@@ -116,7 +118,7 @@ class Store:
             raise damaged(f"the columns of the table `{artefact.table}` have been altered") from None
         if table_digest(frame) != artefact.digest:
             raise damaged(f"the table `{artefact.table}` does not match its digest in the ledger")
-        self.checked.add(artefact.table)
+        self.checked.append(artefact)
         return frame
 
     def append(self, study: str, events: Sequence[Event], tables: Tables = ()) -> None:
@@ -131,10 +133,12 @@ class Store:
                 present = self.tables() if tables else set()
                 tables = [(artefact, frame) for artefact, frame in tables if artefact.table not in present]
                 _write(self.database, chain[len(self.chain) :], tables)
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
         except duckdb.Error as error:
             raise _cannot_store(self.path, error) from None
         self.chain = chain
-        self.checked |= {artefact.table for artefact, _ in tables}
+        self.checked += [artefact for artefact, _ in tables]
 
     def _create(self, chain: list[Entry], tables: Tables) -> None:
         """The file appears with its first registration in it, so no failure leaves an empty store."""

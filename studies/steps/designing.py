@@ -72,7 +72,8 @@ def design_study(study: Study) -> None:
     if version.designed:
         return
     with study.attempting("design", (Refusal, InputError)):
-        draft, study.draft = study.draft or draft_design(study.units(version), version.protocol), None
+        draft = study.draft or draft_design(study.units(version), version.protocol)
+        study.draft = None
         if isinstance(draft, PrespecError):
             raise draft
     announce("Storing the design")

@@ -4,6 +4,7 @@ import difflib
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from prespec_core.errors import InputError, Refusal
 from studies.custody.exposure import holdings_of, refuse_sealed_names
@@ -12,6 +13,7 @@ from studies.intake.outside import outside_changed
 from studies.intake.source import FRAME_MARK, mark_source
 from studies.intake.splitting import split_source
 from studies.intake.units import assemble_units, why_source_is_needed
+from studies.intake.values import spelt_out
 from studies.protocol.loading import ProtocolFile
 from studies.record.digests import table_digest
 from studies.record.events import Amendment, ProtocolRecorded, Refused
@@ -70,7 +72,9 @@ def _source_changed(study: Study, file: ProtocolFile, key: KeyFile | None) -> bo
         split_source(file.source, registration.roles),
         holdings_of(study.store, registration, registration.keys),
     )
-    return table_digest(intake.baseline) != seal.baseline_digest or not all(
+    coded = registration.event.baseline.categories  # none, in a store that an earlier version wrote
+    baseline = pl.DataFrame([one if one.name in coded else spelt_out(one) for one in intake.baseline])
+    return table_digest(baseline) != seal.baseline_digest or not all(
         np.array_equal(np.sort(values), np.sort(intake.outcomes[name]), equal_nan=True)
         for name, values in opened.outcomes.items()
     )

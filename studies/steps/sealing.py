@@ -63,6 +63,13 @@ def _outcome_marks(
     return marks
 
 
+def _artefact(kind: str, frame: pl.DataFrame, earlier: list[Registration]) -> Artefact:
+    """A table that the store holds already is not written again, so it keeps the layout that it was given then."""
+    new = artefact_of(kind, frame)
+    held = (artefact for one in earlier for artefact in (one.event.baseline, one.event.outside) if artefact)
+    return next((artefact for artefact in held if artefact.table == new.table), new)
+
+
 def _take_in(study: Study, file: ProtocolFile, key_path: Path, blinding: Blinding) -> tuple[Registered, Tables, Units]:
     """No outcome in the clear outlives this."""
     earlier = [registration for history in study.histories.values() for registration in history.registrations]
@@ -70,11 +77,11 @@ def _take_in(study: Study, file: ProtocolFile, key_path: Path, blinding: Blindin
     intake = split_source(file.source, file.roles)
     check_mediators(intake, file.roles)
     outside_rows = read_outside(file.path.parent, file.protocol)
-    outside = None if outside_rows is None else artefact_of("outside", outside_rows)
+    outside = None if outside_rows is None else _artefact("outside", outside_rows, earlier)
     adjusted_for = file.identification.adjustment_set
     units, baseline = at_once(
         lambda: assemble_units(intake.baseline, file.roles, file.roles, adjusted_for, outside_rows),
-        lambda: artefact_of("baseline", intake.baseline),
+        lambda: _artefact("baseline", intake.baseline, earlier),
     )
 
     announce("Sealing the outcomes")
@@ -85,7 +92,7 @@ def _take_in(study: Study, file: ProtocolFile, key_path: Path, blinding: Blindin
         sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
         return artefact_of("vault", sealed), sealed
 
-    source_mark, vault = at_once(lambda: mark_source(file.source, file.roles, key.mark), vault_table)
+    source_mark, (vault, sealed) = at_once(lambda: mark_source(file.source, file.roles, key.mark), vault_table)
     holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
     not_blind = compare_with_earlier(study.store, holdings, key, earlier)
     seal = Seal(
@@ -98,7 +105,7 @@ def _take_in(study: Study, file: ProtocolFile, key_path: Path, blinding: Blindin
         screened=intake.screened,
         exclusions=intake.exclusions,
         baseline_digest=baseline.digest,
-        vault_digest=vault[0].digest,
+        vault_digest=vault.digest,
         source_mark=source_mark,
         outcome_marks=_outcome_marks(intake, key, earlier, outside_rows),
         not_blind=not_blind,
@@ -108,11 +115,11 @@ def _take_in(study: Study, file: ProtocolFile, key_path: Path, blinding: Blindin
         seal=seal,
         signature=key.sign(seal),
         baseline=baseline,
-        vault=vault[0],
+        vault=vault,
         sealed_columns=file.roles.sealed,
         outside=outside,
     )
-    tables = [(baseline, intake.baseline), vault]
+    tables = [(baseline, intake.baseline), (vault, sealed)]
     if outside and outside_rows is not None:
         tables.append((outside, outside_rows))
     return registered, tables, units

@@ -81,7 +81,7 @@ def check_record(study: Study) -> None:
 
 def _check_tables(study: Study, expected: Iterable[Artefact]) -> None:
     for artefact in expected:
-        if artefact.table not in study.store.checked:
+        if artefact not in study.store.checked:
             announce(f"Checking {artefact.table}")
             study.store.read(artefact)
 
@@ -89,9 +89,9 @@ def _check_tables(study: Study, expected: Iterable[Artefact]) -> None:
 def check_store(study: Study) -> None:
     """Also the other studies' tables, since they decide whether this one was blind, and that there are no more."""
     check_record(study)
-    known = {artefact.table: artefact for history in study.histories.values() for artefact in artefacts(history)}
-    _check_tables(study, known.values())
-    accounted = {name for artefact in known.values() for name in table_names(artefact)}
+    known = [artefact for history in study.histories.values() for artefact in artefacts(history)]
+    _check_tables(study, known)
+    accounted = {name for artefact in known for name in table_names(artefact)}
     if strays := sorted(study.store.tables() - {"store", "ledger", *accounted}):
         raise damaged(f"the ledger does not account for the table {names(strays)}")
 
