@@ -92,7 +92,8 @@ def _take_in(study: Study, file: ProtocolFile, key_path: Path, blinding: Blindin
         sealed = seal_outcomes(intake.outcomes, key.outcome_keys(seal_id, intake.outcomes), baseline.digest)
         return artefact_of("vault", sealed), sealed
 
-    source_mark, (vault, sealed) = at_once(lambda: mark_source(file.source, file.roles, key.mark), vault_table)
+    source_mark, encrypted = at_once(lambda: mark_source(file.source, file.roles, key.mark), vault_table)
+    vault, sealed = encrypted
     holdings = Holdings(file.roles, source_mark, intake.baseline, intake.outcomes)
     not_blind = compare_with_earlier(study.store, holdings, key, earlier)
     seal = Seal(
