@@ -56,10 +56,7 @@ def _count(design: Design, completed: Completed, balance: dict[str, Balance], es
     )
 
 
-def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: Brief) -> None:
-    glance = Glance.of(cohort, weight, brief.seed)
-    summary.products = measure_products(cohort, weight, summary.balance, brief.estimand, glance)
-    summary.shapes_sampled = glance.sampled
+def _add_distributions(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: Brief, glance: Glance) -> None:
     if len(cohort.arm_names) == 1:
         return
     summary.distributions = covariate_histograms(cohort, weight, summary.balance, glance)
@@ -74,6 +71,15 @@ def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: B
         numeric, in_parallel(lambda one: ks_distance(one, weight, arms), numeric.values()), strict=True
     ):
         summary.balance[name].ks = distance
+
+
+def _add_shapes(summary: DesignSummary, cohort: Cohort, weight: Floats, brief: Brief) -> None:
+    glance = Glance.of(cohort, weight, brief.seed)
+    summary.shapes_sampled = glance.sampled
+    summary.products, _ = at_once(
+        lambda: measure_products(cohort, weight, summary.balance, brief.estimand, glance),
+        lambda: _add_distributions(summary, cohort, weight, brief, glance),
+    )
 
 
 def _add_groups(summary: DesignSummary, completed: Completed, design: Design, brief: Brief) -> None:

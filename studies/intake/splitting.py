@@ -1,6 +1,7 @@
 """Splits a source into baseline data and outcomes, in an order that does not depend on the file's."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from analyzer.outcome import Outcome
 from prespec_core.arrays import Floats
 from prespec_core.errors import InputError
 from prespec_core.model_matrix import LARGEST_NUMBER
-from prespec_core.parallel import in_parallel
+from prespec_core.parallel import at_once, in_parallel
 from prespec_core.progress import announce
 from prespec_core.wording import count
 from studies.intake.copies import FEWEST_TELLING_VALUES, comparable
@@ -74,33 +75,23 @@ def _layers(table: Table, outcome: Outcome, roles: Roles) -> Floats:
     return np.vstack([own, *later]) if later else own
 
 
-def split_source(path: Origin, roles: Roles) -> Intake:
-    protocol, data = roles.protocol, roles.protocol.data
-    announce(f"Reading {path.name}")
-    needed = roles.with_inputs(
+def _needed(roles: Roles) -> list[str]:
+    protocol = roles.protocol
+    return roles.with_inputs(
         [*roles.baseline, *(name for one in protocol.trial.outcomes for name in protocol.sealed_with(one))]
     )
-    table = Table(
-        read_source(
-            path,
-            [name for name in needed if name not in data.derive],
-            present=[name for name in protocol.covariates if name not in data.derive],
-            derived=data.derive,
-            settings=data,
-            labelled=columns_to_label(roles),
-        ),
-        roles,
-    )
-    screened, secrets = table.rows.len(), {name: roles.secret_inputs(name) for name in protocol.outcome_columns}
-    traced = in_parallel(lambda inputs: [trace(table.columns[one]) for one in inputs], secrets.values())
-    traces = dict(zip(secrets, traced, strict=True))
-    announce("Separating the outcomes from the baseline data")
+
+
+def _separate(table: Table, secrets: Mapping[str, Sequence[str]]) -> Intake:
+    """Its traces are only those of the outcomes as they are sealed."""
+    roles, protocol, data = table.roles, table.roles.protocol, table.roles.protocol.data
+    screened, traces = table.rows.len(), {name: list[bytes]() for name in secrets}
     if data.period:
         table, by_period, outcomes, screened, exclusions = fold_periods(table)
         inputs = []
     else:
         exclusions, by_period = table.restrict(protocol.trial.eligibility), []
-        table.require(needed)
+        table.require(_needed(roles))
         outcomes = {one.column: _layers(table, one, roles) for one in protocol.trial.outcomes}
         inputs = [
             SealedRow(name, one, "outcome", seen)
@@ -140,3 +131,26 @@ def split_source(path: Origin, roles: Roles) -> Intake:
     baseline = pl.DataFrame(list(in_parallel(reordered, list(columns))))
     list(in_parallel(reorder_outcome, outcomes))
     return Intake(baseline, outcomes, traces, screened, exclusions)
+
+
+def split_source(path: Origin, roles: Roles) -> Intake:
+    protocol, data = roles.protocol, roles.protocol.data
+    announce(f"Reading {path.name}")
+    table = Table(
+        read_source(
+            path,
+            [name for name in _needed(roles) if name not in data.derive],
+            present=[name for name in protocol.covariates if name not in data.derive],
+            derived=data.derive,
+            settings=data,
+            labelled=columns_to_label(roles),
+        ),
+        roles,
+    )
+    announce("Separating the outcomes from the baseline data")
+    secrets = {name: roles.secret_inputs(name) for name in protocol.outcome_columns}
+    whole = [[table.columns[one].clone() for one in inputs] for inputs in secrets.values()]
+    intake, traces = at_once(
+        lambda: _separate(table, secrets), lambda: list(in_parallel(lambda some: list(map(trace, some)), whole))
+    )
+    return replace(intake, traces={name: own + intake.traces[name] for name, own in zip(secrets, traces, strict=True)})
