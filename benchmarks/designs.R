@@ -18,6 +18,7 @@ design <- switch(arguments[2],
   optimal = on_logit(method = "optimal"),
   stratification = on_logit(method = "subclass", subclass = 20),
   full = on_logit(method = "full"),
+  exact = MatchIt::matchit(reformulate(setdiff(covariates, labs), "drug"), cohort, method = "exact"),
   coarsened_exact = MatchIt::matchit(formula, cohort, method = "cem", cutpoints = sapply(labs, function(lab) c(50, 1e3), simplify = FALSE))
 )
 balance <- summary(design, pair.dist = FALSE)

@@ -29,6 +29,7 @@ JOBS = {
     "mahalanobis_caliper": {"method": "nearest", "distance": "mahalanobis", "caliper": 0.2},
     "representation": {"method": "nearest", "distance": "representation"},
     "coarsened_exact": {"method": "coarsened_exact", "cutpoints": {f"lab{k}": [50, 1000] for k in range(12)}},
+    "exact": {"method": "exact"},
     "optimal": {"method": "optimal"},
     "full": {"method": "full"},
     "stratification": {"method": "stratification", "strata": 20},
@@ -52,6 +53,8 @@ def make_cohort(folder: Path, rows: int) -> dict:
 
 def our_command(data: Path, plain: dict, name: str) -> list[object]:
     design = {"adjust": JOBS[name], **({"propensity": {"model": name}} if name in LEARNERS else {})}
+    if name == "exact":  # a measurement would leave nobody matched
+        plain = {**plain, "covariates": {key: kind for key, kind in plain["covariates"].items() if key[:3] != "lab"}}
     return [sys.executable, "-m", "prespec", "run", write_protocol(data / "job.yaml", plain, "ATT", design), "--json"]
 
 

@@ -3,15 +3,19 @@
 import copy
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import polars as pl
 from ruamel.yaml import YAML
-from typer.testing import CliRunner
+from typer import testing
 
 from prespec.cli import app
+
+# Typer would build every command anew for each of the thousands that the tests run.
+testing._get_command = cache(testing._get_command)
 
 PROTOCOL = {
     "study": "trial",
@@ -90,7 +94,7 @@ class Workspace:
         return name
 
     def ask(self, *arguments, expect=0, as_json=True):
-        result = CliRunner().invoke(app, [*map(str, arguments), *["--json"] * as_json], catch_exceptions=False)
+        result = testing.CliRunner().invoke(app, [*map(str, arguments), *["--json"] * as_json], catch_exceptions=False)
         assert result.exit_code == expect, result.stderr or result.stdout
         return Answer(result.exit_code, result.stdout, result.stderr)
 
