@@ -103,8 +103,11 @@ class BoostingByArm(Regressor):
 
 class _Growth:
     def __init__(self, training: Examples, checking: Examples, edges: Numbers, seed: int) -> None:
+        from prespec_core.trees import list_rare_codes
+
         self.training, self.checking, self.bits = training, checking, np.random.PCG64(seed)
         self.codes, self.checked_codes = _coded(training.table, edges), _coded(checking.table, edges)
+        self.listed = list_rare_codes(self.codes)
         self.bins, self.response = np.isfinite(edges).sum(axis=1) + 1, training.response.astype(float)
         self.fitted, self.checked = training.offset, np.zeros(checking.response.size)
         self.sums = np.empty((len(edges), 2 ** max(DEPTHS), self.bins.max(), 2))
@@ -133,7 +136,7 @@ class _Growth:
         for tree in range(ROUND):
             drawn = np.flatnonzero(keys & np.uint64(coins << 2 * tree) == 0).astype(np.uint32)
             parts = trees.columns[tree], trees.cuts[tree], trees.leaves[tree]
-            grow_tree(self.codes, self.bins, drawn, *data, *parts, self.sums)
+            grow_tree(self.codes, self.listed, self.bins, drawn, *data, *parts, self.sums)
             trees.leaves[tree] *= self.rate
             one = slice(tree, tree + 1)
             add_trees(self.codes, trees.columns[one], trees.cuts[one], trees.leaves[one], fitted)

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from prespec_core.arrays import Floats, Integers, Numbers, spread_sample
-from prespec_core.model_matrix import BLOCK_ROWS, ModelMatrix
+from prespec_core.model_matrix import ModelMatrix
 
 SCALING_ROWS = 10_000
+ROWS_AT_ONCE = 5000  # a power of two would crowd a unit's values into one set of the cache
 FAR_OUT = 5.0  # in the features' units, which are standard deviations for a normal column
 MOST_COLUMNS_PAIRED, MOST_COLUMNS_BENT = 16, 150
 
@@ -36,8 +37,8 @@ class Features:
     def of_units(self, units: Integers) -> Numbers:
         """A row for each unit."""
         table = np.empty((units.size, self.centre.size), np.float32)
-        for start in range(0, units.size, BLOCK_ROWS):
-            rows = units[start : start + BLOCK_ROWS]
+        for start in range(0, units.size, ROWS_AT_ONCE):
+            rows = units[start : start + ROWS_AT_ONCE]
             values = self.matrix.block(rows)[1:]
             values -= self.centre[:, None]
             values /= self.scale[:, None]

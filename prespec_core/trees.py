@@ -6,11 +6,25 @@ code lies above the node's cut.
 
 import numpy as np
 
-from prespec_core.arrays import Floats, Numbers
+from prespec_core.arrays import Flags, Floats, Integers, Numbers
+from prespec_core.blocks import FEWEST_SPARSE_COLUMNS, MOST_FILLED
 from prespec_core.compiling import compiled
 
 NO_CUT = 255  # no code lies above it
 UNITS_IN_A_TILE = 256
+
+Listed = tuple[Flags, Integers, Integers, Numbers]
+"""Which columns are mostly in bin 0. Then their other entries, by unit: where each starts, columns and codes."""
+
+
+def list_rare_codes(codes: Numbers) -> Listed:
+    is_listed = np.array([np.count_nonzero(own) < MOST_FILLED * own.size for own in codes])
+    chosen = np.flatnonzero(is_listed & (is_listed.sum() >= FEWEST_SPARSE_COLUMNS))
+    found = [np.flatnonzero(codes[column] > 0) for column in chosen]
+    units, columns = np.concatenate([chosen[:0], *found]), np.repeat(chosen, [some.size for some in found] or 0)
+    order = np.argsort(units, kind="stable")
+    starts = np.searchsorted(units[order], np.arange(codes.shape[1] + 1))
+    return is_listed & bool(chosen.size), starts, columns[order], codes[columns[order], units[order]]
 
 
 @compiled
@@ -31,10 +45,26 @@ def code_in_bins(table: Numbers, edges: Numbers, codes: Numbers) -> None:
 
 
 @compiled
-def _tally(codes: Numbers, units: Numbers, node: Numbers, slopes: Floats, number: int, sums: Floats) -> None:
+def _tally(
+    codes: Numbers, listed: Listed, units: Numbers, node: Numbers, slopes: Floats, number: int, sums: Floats
+) -> None:
     """Adds the first `number` units' slopes and curvatures to their nodes' bins."""
+    is_listed, starts, columns, listed_codes = listed
+    totals = np.zeros((sums.shape[1], 2))
+    for place in range(number if is_listed.any() else 0):  # every unit starts in bin 0, and the listed ones move
+        at, unit = node[place], units[place]
+        for part in range(2):
+            totals[at, part] += slopes[place, part]
+            for entry in range(starts[unit], starts[unit + 1]):
+                sums[columns[entry], at, listed_codes[entry], part] += slopes[place, part]
+                sums[columns[entry], at, 0, part] -= slopes[place, part]
     for column in range(len(codes)):
         own, into = codes[column], sums[column]
+        if is_listed[column]:
+            for at in range(len(totals)):
+                into[at, 0, 0] += totals[at, 0]
+                into[at, 0, 1] += totals[at, 1]
+            continue
         for place in range(number):
             at, code = node[place], own[units[place]]
             into[at, code, 0] += slopes[place, 0]
@@ -63,6 +93,7 @@ def _best_cut(sums: Floats, bins: Numbers, at: int, penalty: float, totals: Floa
 @compiled
 def grow_tree(
     codes: Numbers,
+    listed: Listed,
     bins: Numbers,
     units: Numbers,
     response: Floats,
@@ -88,7 +119,7 @@ def grow_tree(
         for at in range(1, width):
             for code in range(bins[column]):
                 sums[column, at, code, 0] = sums[column, at, code, 1] = 0.0
-    _tally(codes, units, node, slopes, size, sums)
+    _tally(codes, listed, units, node, slopes, size, sums)
 
     # Only the lighter of two children is tallied, since the other is what it leaves of their parent.
     light, first = np.zeros(width, np.uint8), 1
@@ -106,7 +137,7 @@ def grow_tree(
             some_units[number], some_nodes[number] = unit, child
             some_slopes[number, 0], some_slopes[number, 1] = slopes[place, 0], slopes[place, 1]
             number += child == light[at]
-        _tally(codes, some_units, some_nodes, some_slopes, number, sums)
+        _tally(codes, listed, some_units, some_nodes, some_slopes, number, sums)
         for column in range(bins.size):
             for at in range(first, 2 * first):
                 whole, part, rest = sums[column, at], sums[column, light[at]], sums[column, light[at] ^ 1]

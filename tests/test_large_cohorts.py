@@ -13,6 +13,7 @@ from benchmarks.jobs import further_columns, write_job
 from designer.adjustment.matching.kernels.greedy import match_greedily
 from designer.adjustment.matching.kernels.line import choose_suppliers, prune_to_stars
 from prespec_core import regression
+from prespec_core.boosting import Boosting
 from prespec_core.columns import Numeric
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.regressors import Examples, Ridge
@@ -112,15 +113,17 @@ def test_the_quick_logistic_fit_is_newtons(trouble):
 
 
 @pytest.mark.parametrize("is_binary", [False, True])
-def test_a_ridge_on_mostly_empty_columns_is_the_dense_one(monkeypatch, is_binary):
+@pytest.mark.parametrize("regressor", [Ridge((1, 30)), Boosting()], ids=["ridge", "boosting"])
+def test_a_learner_on_mostly_empty_columns_is_the_dense_one(monkeypatch, regressor, is_binary):
     random = np.random.default_rng(6)
     table = np.column_stack([random.normal(size=900), 9 * (random.random((900, 120)) < 0.04)]).astype(np.float32)
-    response = table[:, 0] + table[:, 1] / 9 + random.normal(size=900)
+    response = table[:, 0] + table[:, 1] * table[:, 0] + np.abs(2 * table[:, 0]) + random.normal(size=900)
     examples = Examples(table, response > 0 if is_binary else response, random.uniform(0.5, 1.5, 900), np.zeros(900))
     parts = examples.take(np.arange(900) < 700), examples.take(np.arange(900) >= 700)
-    sparse = Ridge((1, 30)).fit(*parts, 0)(table)
-    monkeypatch.setattr("prespec_core.blocks.FEWEST_SPARSE_COLUMNS", 1000)
-    np.testing.assert_allclose(sparse, Ridge((1, 30)).fit(*parts, 0)(table), atol=1e-8)
+    sparse = regressor.fit(*parts, 0)(table)
+    for module in ("blocks", "trees"):
+        monkeypatch.setattr(f"prespec_core.{module}.FEWEST_SPARSE_COLUMNS", 1000)
+    np.testing.assert_allclose(sparse, regressor.fit(*parts, 0)(table), atol=1e-8)
 
 
 def test_loops_give_the_same_answer_interpreted_and_compiled(monkeypatch):
