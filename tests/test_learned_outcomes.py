@@ -19,7 +19,7 @@ from prespec_core.columns import Numeric
 from prespec_core.features import Features
 from prespec_core.model_matrix import ModelMatrix
 from prespec_core.training import Trainer
-from prespec_core.trees import NO_CUT, add_trees, grow_tree
+from prespec_core.trees import NO_CUT, add_trees, grow_tree, list_rare_codes
 from studies.protocol.model import Protocol
 from tests.support import cohort
 
@@ -56,7 +56,7 @@ def test_a_tree_makes_the_cuts_that_a_search_of_every_cut_makes():
 
     tree, fitted = (np.zeros(8, np.uint32), np.full(8, NO_CUT, np.uint8), np.zeros(8)), np.zeros(200)
     units, room = np.arange(200, dtype=np.uint32), np.empty((3, 8, 9, 2))
-    grow_tree(codes, np.full(3, 9), units, response, weights, fitted, False, 5.0, *tree, room)
+    grow_tree(codes, list_rare_codes(codes), np.full(3, 9), units, response, weights, fitted, False, 5.0, *tree, room)
     add_trees(codes, *(part[None] for part in tree), fitted)
     assert fitted == pytest.approx(expected(np.ones(200, bool), 3))
 
